@@ -1,0 +1,1 @@
+"""Face detection and recognition in Kinect RGB-D video."""

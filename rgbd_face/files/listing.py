@@ -1,0 +1,27 @@
+"""Listing folders as people leave them."""
+
+from collections.abc import Collection
+from pathlib import Path
+
+from natsort import natsorted
+
+
+def _visible(folder: Path) -> list[Path]:
+    """Entries in counting order (2 before 10), without what file managers leave behind."""
+    entries = (p for p in folder.iterdir() if not p.name.startswith((".", "__MACOSX")))
+    return natsorted(entries, key=lambda path: path.stem)
+
+
+def list_files(folder: Path, suffixes: Collection[str]) -> list[Path]:
+    """Files with one of the lower-case `suffixes`, in any case."""
+    return [path for path in _visible(folder) if path.suffix.lower() in suffixes]
+
+
+def list_folders(folder: Path) -> list[Path]:
+    return [path for path in _visible(folder) if path.is_dir()]
+
+
+def find_folder(parent: Path, *names: str) -> Path | None:
+    """The subfolder with the first of `names` that exists, in any case."""
+    folders = {path.name.lower(): path for path in list_folders(parent)}
+    return next((folders[name.lower()] for name in names if name.lower() in folders), None)

@@ -1,0 +1,1 @@
+"""Figures of merit, derived from saved scores."""

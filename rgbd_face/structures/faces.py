@@ -1,0 +1,53 @@
+"""Face crops and what is known about each."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import pandas as pd
+from torch import Tensor
+
+from rgbd_face.errors import UserError
+from rgbd_face.structures.batch import Batch
+
+Modality = Literal["rgb", "depth", "ir"]
+MODALITIES: tuple[Modality, ...] = ("rgb", "depth", "ir")
+
+# Every crop is moved to this distance in metres, so that where a person stood is never a feature.
+FACE_DISTANCE = 1.0
+
+
+@dataclass(frozen=True, eq=False)
+class Faces(Batch):
+    """Square, registered crops.
+
+    rgb: (N, 3, S, S) uint8.
+    depth: (N, 1, S, S) float32 metres with the face at `FACE_DISTANCE`; 0 is missing.
+    ir: (N, 1, S, S) float32 relative to the face's own brightness, which is 1.
+    labels: a table of text with a row per face: `subject`, and whatever else the data set gives,
+        such as `role`, `session`, `recording` and `sensor`. `origin` says where a row came from,
+        for messages. A column named after a modality is empty where a face lacks it.
+    """
+
+    rgb: Tensor | None = None
+    depth: Tensor | None = None
+    ir: Tensor | None = None
+    labels: pd.DataFrame | None = None
+
+    @property
+    def modalities(self) -> tuple[Modality, ...]:
+        return tuple(name for name in MODALITIES if getattr(self, name) is not None)
+
+    def require(self, modality: Modality, needed_by: str) -> Tensor:
+        """The crops of one modality, or an error if any face lacks it."""
+        images: Tensor | None = getattr(self, modality)
+        if images is None:
+            has = " and ".join(self.modalities)
+            raise UserError(f"{needed_by} needs {modality}, but these faces have only {has}.")
+        if self.labels is not None and modality in self.labels:
+            lacking = self.labels[self.labels[modality] == ""]
+            if len(lacking):
+                raise UserError(
+                    f"{lacking['origin'].iloc[0]}: there is no {modality} file, and {needed_by} "
+                    "needs one. Add it or remove the row."
+                )
+        return images
