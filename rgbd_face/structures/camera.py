@@ -95,7 +95,7 @@ def _rays(lens: Intrinsics, device: torch.device) -> Tensor:
     seen_x, seen_y, ones = lens.pinhole_rays().unbind(-1)
     x, y = seen_x, seen_y
     # The radial part is inverted by table. The tangential part is tiny, so iterating removes it.
-    for _ in range(4):
+    for _ in range(5):
         shift_x, shift_y = lens._tangential_shift(x, y, x * x + y * y)
         x, y = seen_x - shift_x, seen_y - shift_y
         radius = torch.hypot(x, y).clamp_(min=1e-9)
