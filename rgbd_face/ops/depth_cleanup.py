@@ -68,7 +68,7 @@ def median(depth: Tensor, size: int) -> Tensor:
     return filtered[..., half:-half, half:-half] * (depth > 0)
 
 
-def _square(op: Callable[[Tensor, Tensor], Tensor], image: Tensor, size: int) -> Tensor:
+def over_square(op: Callable[[Tensor, Tensor], Tensor], image: Tensor, size: int) -> Tensor:
     """Flat morphology with a square, as a row and then a column."""
     return op(op(image, image.new_ones(1, size)), image.new_ones(size, 1))
 
@@ -78,15 +78,15 @@ def fill_holes(depth: Tensor, width: int) -> Tensor:
     if width == 0:
         return depth
     half = width // 2
-    grown = _square(dilation, pad(depth, (half,) * 4), width + 1)
-    closed = _square(erosion, grown, width + 1)[..., half:-half, half:-half]
+    grown = over_square(dilation, pad(depth, (half,) * 4), width + 1)
+    closed = over_square(erosion, grown, width + 1)[..., half:-half, half:-half]
     return depth.where(depth > 0, closed)
 
 
 def remove_specks(depth: Tensor, size: int) -> Tensor:
     """Turn islands and spurs of measurement thinner than `size` pixels into holes."""
     measured = (depth > 0).to(depth.dtype)
-    return depth * _square(dilation, _square(erosion, measured, size), size)
+    return depth * over_square(dilation, over_square(erosion, measured, size), size)
 
 
 class KeepDepth(nn.Module):

@@ -1,0 +1,12 @@
+"""Disk or device to `Frames`.
+
+for recording in find_recordings("recordings/"):
+    for frames in recording.open().batches(8, "cuda"):
+        ...
+"""
+
+from rgbd_face.sources.finding import Recording, find_recordings
+from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.sources.source import Source
+
+__all__ = ["Recording", "Source", "SourceSettings", "find_recordings"]

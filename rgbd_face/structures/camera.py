@@ -64,6 +64,11 @@ class Intrinsics:
         fx, fy = self.fx * across, self.fy * down
         return replace(self, fx=fx, fy=fy, cx=cx, cy=cy, width=width, height=height)
 
+    def mirrored(self) -> Self:
+        """The lens of this one's pictures flipped left to right."""
+        distortion = tuple(-k if n == 3 else k for n, k in enumerate(self.distortion))
+        return replace(self, cx=self.width - 1 - self.cx, distortion=distortion)
+
     def _radial_gain(self, squared: Tensor) -> Tensor:
         k1, k2, _, _, k3, k4, k5, k6 = (*self.distortion, *[0.0] * 8)[:8]
 
@@ -113,3 +118,11 @@ class Camera:
     depth: Intrinsics | None
     rotation: tuple[Vector, Vector, Vector] = ((1, 0, 0), (0, 1, 0), (0, 0, 1))
     translation: Vector = (0, 0, 0)
+
+    def mirrored(self) -> Self:
+        """The camera of this one's pictures flipped left to right, in a world with x negated."""
+        (a, b, c), (d, e, f), (g, h, i) = self.rotation
+        x, y, z = self.translation
+        color, depth = (lens and lens.mirrored() for lens in (self.color, self.depth))
+        rotation = ((a, -b, -c), (-d, e, f), (-g, h, i))
+        return replace(self, color=color, depth=depth, rotation=rotation, translation=(-x, y, z))

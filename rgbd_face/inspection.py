@@ -1,0 +1,198 @@
+"""What a recording holds, and whether its depth can be trusted."""
+
+import json
+import logging
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import torch
+from matplotlib import colormaps
+from pydantic import PositiveInt
+from torch import Tensor, nn
+
+from rgbd_face.devices import choose_device
+from rgbd_face.errors import UserError
+from rgbd_face.files.atomic import write_text
+from rgbd_face.files.images import write_picture
+from rgbd_face.ops.outlines import outlines, shrink
+from rgbd_face.parts import checked
+from rgbd_face.sources import Recording, Source, SourceSettings, find_recordings
+from rgbd_face.sources.units import is_plausible
+from rgbd_face.structures import Frames
+
+log = logging.getLogger(__name__)
+
+LIVE_FRAMES = 30
+_PICTURE_WIDTH = 1280
+_MAX_MILLIMETRES = 65535
+_OUTLINE_COLOR = (0, 255, 0)
+
+
+def _millimetres(depth: Tensor) -> Tensor:
+    return (depth * 1000).round_().clamp_(max=_MAX_MILLIMETRES).int()
+
+
+def _grey(image: Tensor) -> Tensor:
+    """(1, 1, H, W) as uint8 with three channels. The root keeps dim infrared visible."""
+    brightest = image[..., ::8, ::8].quantile(0.99).clamp(min=1e-6)
+    return (image / brightest).clamp_(max=1).sqrt_().mul_(255).byte().expand(-1, 3, -1, -1)
+
+
+def _write_pictures(frame: Frames, cleanup: nn.Module | None, out: Path) -> None:
+    name = "000000.png"
+    if frame.ir is not None:
+        write_picture(out / "ir" / name, _grey(frame.ir)[0, :1])
+    if frame.depth is None:
+        return
+    depth = frame.depth if cleanup is None else cleanup(frame.depth, frame.rgb)
+    write_picture(out / "depth" / name, _millimetres(depth[0]).to(torch.uint16))
+    behind = _grey(depth if frame.ir is None else frame.ir) if frame.rgb is None else frame.rgb
+    rgb, depth = (images.cpu() for images in shrink(behind, depth, _PICTURE_WIDTH))
+    outline_color = torch.tensor(_OUTLINE_COLOR, dtype=torch.uint8)[:, None, None]
+    write_picture(out / "overlay" / "edges.png", outline_color.where(outlines(depth)[0], rgb[0]))
+    # By inverse distance, which gives near things, such as people, most of the colours.
+    nearness = (depth[depth > 0].median() / 2 / depth[0, 0]).nan_to_num_(0, 0).clamp_(max=1)
+    tint = torch.from_numpy(colormaps["turbo"](nearness.numpy(), bytes=True)[..., :3])
+    blend = rgb[0] // 2 + tint.permute(2, 0, 1) // 2
+    write_picture(out / "overlay" / "depth.png", blend.where(depth[0] > 0, rgb[0] // 4))
+
+
+def _depth_figures(histogram: Tensor) -> dict[str, Any]:
+    """From counts per millimetre, where 0 is a hole."""
+    measured = histogram[1:].cumsum(0)
+    figures: dict[str, Any] = {"holes": round(float(histogram[0] / histogram.sum()), 4)}
+    if measured[-1] == 0:
+        return figures | {"range_m": None}
+    shares = {"min": 1e-12, "p1": 0.01, "median": 0.5, "p99": 0.99, "max": 1}
+    ranks = torch.tensor(list(shares.values()), dtype=torch.float64) * measured[-1]
+    millimetres = torch.searchsorted(measured, ranks.ceil().long()) + 1
+    return figures | {
+        "range_m": dict(zip(shares, (millimetres.double() / 1000).tolist(), strict=True))
+    }
+
+
+def _depth_warnings(source: Source, figures: dict[str, Any]) -> list[str]:
+    where = source.reader.location
+    if "depth" not in source.modalities:
+        return [f"{where}: no depth was read, so there is nothing to register or to draw."]
+    distances = figures["range_m"]
+    if distances is None:
+        return [f"{where}: no pixel has a depth. Check depth_scale and the calibration."]
+    if not is_plausible(distances["median"]) or distances["p99"] > 15:
+        return [
+            f"{where}: the depth units are implausible: the median is {distances['median']:g} m "
+            f"and the far end {distances['p99']:g} m. Check depth_scale, the units per metre."
+        ]
+    return []
+
+
+def _inspect_one(
+    source: Source, out: Path, cleanup: nn.Module | None, examine: int | None, device: torch.device
+) -> dict[str, Any]:
+    histogram = torch.zeros(_MAX_MILLIMETRES + 1, dtype=torch.int64, device=device)
+    count = examined = 0
+    duration = 0.0
+    for capture in source.captures():
+        # The step doubles whenever the count does, so the time spent grows very slowly.
+        step = 1 << (count // examine).bit_length() if examine else 1
+        count, duration = count + 1, capture.time
+        skipped = examined and (count - 1) % step
+        if skipped or not len(frame := source.load([capture], device)):
+            continue
+        if not examined:
+            _write_pictures(frame, cleanup, out)
+        examined += 1
+        if frame.depth is not None:
+            levels = _millimetres(frame.depth).flatten()
+            histogram += step * torch.bincount(levels, minlength=len(histogram))
+    figures = _depth_figures(histogram.cpu()) if "depth" in source.modalities else {}
+    settings = source.settings
+    return {
+        "recording": source.name,
+        "sensor": settings.sensor or "unknown",
+        "simulated": source.simulated,
+        "modes": {m: source.reader.modes.get(m) for m in source.modalities},
+        "sizes": source.sizes,
+        "frames": count - source.damaged,
+        "frames_examined": examined,
+        "unpaired_frames": source.unpaired.total(),
+        "dropped_frames": source.dropped,
+        "damaged_frames": source.damaged,
+        "fps": settings.fps,
+        "duration_s": round(duration, 6),
+        **figures,
+        **settings.model_dump(include={"depth_scale", "depth_encoding", "registered"}),
+        "mirrored": bool(settings.mirrored),
+        "camera": asdict(source.camera),
+        "warnings": source.warnings + _depth_warnings(source, figures),
+    }
+
+
+def _report(summary: dict[str, Any]) -> None:
+    streams = ", ".join(
+        f"{name} {width}x{height} {summary['modes'][name] or ''}".strip()
+        for name, (width, height) in summary["sizes"].items()
+    )
+    simulated = ", simulated" if summary["simulated"] else ""
+    log.info("%s: %s%s; %s", summary["recording"], summary["sensor"], simulated, streams)
+    log.info("  frames: %(frames)d, unpaired: %(unpaired_frames)d, %(duration_s).2f s", summary)
+    if distances := summary.get("range_m"):
+        near, middle, far = (distances[key] for key in ("p1", "median", "p99"))
+        holes = 100 * summary["holes"]
+        log.info("  depth: %.2f to %.2f m, median %.2f m, %.1f%% holes", near, far, middle, holes)
+    for warning in summary["warnings"]:
+        log.warning("warning: %s", warning)
+
+
+def _write_summary(summary: dict[str, Any], out: Path) -> None:
+    write_text(out / "summary.json", json.dumps(summary, indent=2, ensure_ascii=False) + "\n")
+
+
+@checked
+def inspect(
+    source: str | Path | None,
+    out: Path,
+    settings: SourceSettings | None = None,
+    cleanup: nn.Module | None = None,
+    examine: PositiveInt | None = 16,
+    device: str | torch.device = "auto",
+) -> dict[str, Any]:
+    """Write summary.json and pictures of the first frame under `out`, and return the summary.
+
+    Every frame is counted. The first `examine` are decoded, and later ones at ever wider steps.
+    Several recordings get a subfolder each; one that fails is raised after the rest are done.
+    """
+    device, recordings = choose_device(device), find_recordings(source)
+    settings = settings or SourceSettings()
+    if recordings[0].live:
+        settings = settings.over(SourceSettings(max_frames=LIVE_FRAMES))
+
+    def run(recording: Recording, folder: Path) -> dict[str, Any]:
+        summary = _inspect_one(recording.open(settings), folder, cleanup, examine, device)
+        _write_summary(summary, folder)
+        _report(summary)
+        return summary
+
+    if len(recordings) == 1:
+        summary = run(recordings[0], out)
+        log.info("Wrote %s", out)
+        return summary
+    done, failures = [], []
+    for recording in recordings:
+        try:
+            done.append(run(recording, out / recording.name))
+        except (UserError, OSError) as error:
+            failures.append(str(error))
+            log.warning("skipped: %s", error)
+    summary = {
+        "frames": sum(one["frames"] for one in done),
+        "warnings": [warning for one in done for warning in one["warnings"]] + failures,
+        "failed": len(failures),
+        "recordings": done,
+    }
+    _write_summary(summary, out)
+    log.info("Wrote %s", out)
+    if failures:
+        raise UserError(f"{len(failures)} of {len(recordings)} recordings failed. {failures[0]}")
+    return summary

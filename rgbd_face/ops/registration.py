@@ -1,0 +1,154 @@
+"""Depth and infrared moved onto the colour camera's pixels.
+
+Each depth pixel is drawn as the small rectangle that it covers in the colour picture, so surfaces
+have no gaps, and the nearest surface wins each pixel. What the depth camera cannot see stays 0.
+"""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from rgbd_face.structures import Camera, Intrinsics
+
+# Stands for a hole, in metres. It loses to any surface, and is too large to blend unnoticed.
+FAR = 1e9
+# Rectangles are this much larger than at rest, since parallax stretches a slanted surface.
+OVERLAP = 1.2
+# Neighbours whose depths differ by more than this fraction are not interpolated.
+MAX_BLEND = 0.01
+# Pixels that the colour camera would not see at any of these distances are never projected.
+_VISIBLE_AT = (0.2, 0.5, 2.0, 100.0)
+
+
+@dataclass(frozen=True, eq=False)
+class Plan:
+    """All that depends on the calibration alone, for the K depth pixels that colour can see.
+
+    canvas: the grid drawn on: the colour grid, or a whole fraction of it near depth's own detail.
+    pixels: (K,) positions in the flat depth picture, largest rectangles first.
+    directions: (3, K) their rays, turned to the colour camera's axes.
+    half_size: (2, K) half the width and height of their rectangles on the canvas.
+    counts: how many rectangles can be more than 0, 1, 2, ... pixels across.
+    """
+
+    canvas: Intrinsics
+    pixels: Tensor
+    directions: Tensor
+    half_size: Tensor
+    counts: tuple[int, ...]
+
+
+def _extent(position: Tensor) -> Tensor:
+    """How far an (H, W) coordinate moves across one pixel; NaN at the rim of the lens."""
+    down, across = torch.gradient(position)
+    return (down.abs() + across.abs()).flatten()
+
+
+@lru_cache(maxsize=4)
+def plan_registration(camera: Camera, device: torch.device) -> Plan:
+    if camera.color is None or camera.depth is None:
+        raise ValueError("Registration needs both lenses.")
+    color = camera.color
+    shrink = max(1, round(color.fx / camera.depth.fx / 1.2))
+    canvas = color.resized(-(-color.width // shrink), -(-color.height // shrink))
+    rotation = torch.tensor(camera.rotation, dtype=torch.float32)
+    directions = torch.einsum("ij,hwj->ihw", rotation, camera.depth.rays()).contiguous()
+    offset = torch.tensor(camera.translation)[:, None, None]
+
+    size = torch.zeros(2, directions[0].numel())
+    for distance in _VISIBLE_AT:
+        x, y = canvas.project_planes(*(directions * distance + offset))
+        seen = (x > -8) & (x < canvas.width + 8) & (y > -8) & (y < canvas.height + 8)
+        extent = torch.stack([_extent(x), _extent(y)]).nan_to_num_(0)
+        size = extent.where(seen.flatten() & (extent > 0).all(0), size)
+    pixels = size[0].nonzero()[:, 0]
+    size = (size[:, pixels] * OVERLAP).clamp_(1, 16)
+    span, order = size.amax(0).ceil().byte().sort(descending=True, stable=True)
+    pixels = pixels[order]
+    return Plan(
+        canvas=canvas,
+        pixels=pixels.to(device),
+        directions=directions.flatten(1)[:, pixels].to(device),
+        half_size=(size[:, order] / 2).to(device),
+        counts=tuple(int((span > n).sum()) for n in range(int(span[0]) if len(span) else 0)),
+    )
+
+
+def _covered(centre: Tensor, half: Tensor, length: int, counts: tuple[int, ...]) -> list[Tensor]:
+    """The first, second, ... canvas line that each rectangle covers, repeating its last.
+
+    Lines count from 1. Whatever falls outside goes to the border lines 0 and `length + 1`.
+    """
+    centre = centre.nan_to_num_(-99).add_(1)
+    first, last = (centre - half).ceil_(), centre.add_(half).floor_().clamp_(0, length + 1)
+    return [
+        (first[:, :count] + step).clamp_(min=0).clamp_(max=last[:, :count]).long()
+        for step, count in enumerate(counts)
+    ]
+
+
+def _draw(values: Tensor, x: Tensor, y: Tensor, plan: Plan, empty: Tensor) -> Tensor:
+    """(N, K) values as rectangles on an (N, 1, h, w) canvas, keeping the least at each pixel."""
+    width, height = plan.canvas.width, plan.canvas.height
+    canvas = empty.repeat(len(values), (height + 2) * (width + 2))
+    columns = _covered(x, plan.half_size[0], width, plan.counts)
+    for row in _covered(y, plan.half_size[1], height, plan.counts):
+        row *= width + 2
+        for column in columns:
+            count = min(row.shape[1], column.shape[1])
+            canvas.scatter_reduce_(1, row[:, :count] + column[:, :count], values, "amin")
+    return canvas.view(-1, 1, height + 2, width + 2)[..., 1:-1, 1:-1]
+
+
+def _register(depth: Tensor, ir: Tensor | None, camera: Camera) -> tuple[Tensor, Tensor | None]:
+    assert camera.color is not None
+    plan = plan_registration(camera, depth.device)
+    pixels = plan.pixels.expand(len(depth), -1)
+    distance = torch.threshold_(depth.flatten(1).gather(1, pixels), 0, FAR)
+    x, y, z = (
+        (distance * direction).add_(offset)
+        for direction, offset in zip(plan.directions, camera.translation, strict=True)
+    )
+    x, y = plan.canvas.project_planes(x, y, z)
+    if ir is None:
+        depth = _draw(z, x, y, plan, z.new_full((1,), FAR))
+    else:
+        # Positive floats sort as their bits do, so with depth in the upper half of an integer,
+        # one minimum picks the nearest surface and carries its infrared along.
+        pairs = torch.stack([ir.flatten(1).gather(1, pixels), z], dim=-1).view(torch.int64)
+        drawn = _draw(pairs[..., 0], x, y, plan, z.new_full((2,), FAR).view(torch.int64))
+        ir, depth = drawn[..., None].view(torch.float32).unbind(-1)
+        ir = ir * (depth < FAR / 100)
+
+    size = (camera.color.height, camera.color.width)
+    if depth.shape[-2:] != size:
+        depth = depth.contiguous()
+        nearest = interpolate(depth, size, mode="nearest-exact")
+        ratio = interpolate(depth, size, mode="bilinear").div_(nearest).sub_(1)
+        depth = nearest.addcmul_(nearest, ratio.sub_(ratio.hardshrink(MAX_BLEND)))
+        ir = None if ir is None else interpolate(ir, size, mode="nearest-exact")
+    return torch.threshold_(-depth, -FAR / 100, 0).abs_(), ir
+
+
+def register(
+    depth: Tensor, camera: Camera, ir: Tensor | None = None
+) -> tuple[Tensor, Tensor | None]:
+    """(N, 1, h, w) float32 depth in metres, and infrared, as (N, 1, H, W) on the colour grid.
+
+    The result is distance along the colour camera's axis, with 0 where nothing was measured.
+
+    >>> lens = Intrinsics(50, 50, 15.5, 15.5, 32, 32)
+    >>> camera = Camera(lens.resized(64, 64), lens, translation=(0, 0, -0.5))
+    >>> register(torch.full((1, 1, 32, 32), 8.0), camera)[0].unique()
+    tensor([7.5000])
+    """
+    if depth.device.type != "cpu" or len(depth) <= 1:
+        return _register(depth, ir, camera)
+    # One frame's arrays fit in the processor's cache, and a batch's do not.
+    irs = [None] * len(depth) if ir is None else ir.split(1)
+    parts = [_register(*frame, camera) for frame in zip(depth.split(1), irs, strict=True)]
+    infrared = [part[1] for part in parts if part[1] is not None]
+    return torch.cat([part[0] for part in parts]), torch.cat(infrared) if infrared else None

@@ -1,0 +1,116 @@
+"""What every reader yields, and how separate streams become captures."""
+
+import heapq
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Generator, Iterable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rgbd_face.sources.calibration import Size, read_calibration
+from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.structures.faces import Modality
+
+# Reads one picture when called: colour as (3, H, W) uint8 or as a JPEG's (n,) bytes, and depth or
+# infrared as (1, H, W) in the file's own units.
+Picture = Callable[[], Tensor]
+
+DEFAULT_FPS = 30.0
+# Half a period at the slowest Kinect mode. Pictures further apart in seconds are never a pair.
+MAX_SKEW = 0.1
+
+
+def from_bytes(data: Any) -> Tensor:
+    """A copy of a buffer as (n,) uint8."""
+    return torch.from_numpy(np.frombuffer(data, np.uint8).copy())
+
+
+def from_numbers(values: np.ndarray) -> Tensor:
+    """(H, W) depth or infrared as (1, H, W) float32; what is not positive and finite is 0."""
+    picture = torch.from_numpy(values.astype(np.float32))[None]
+    return picture if values.dtype.kind == "u" else picture.nan_to_num_(0, 0, 0).clamp_(min=0)
+
+
+class Shot(NamedTuple):
+    """One picture of one stream, at a time in seconds."""
+
+    time: float
+    modality: Modality
+    picture: Picture
+
+
+@dataclass
+class Capture:
+    """The pictures of one moment, not yet decoded. `index` counts moments from 0."""
+
+    index: int
+    time: float
+    pictures: dict[Modality, Picture]
+
+
+class Reader(ABC):
+    """One kind of recording. Its constructor sets what it knows of the following.
+
+    settings: the user's, over whatever the recording says of itself.
+    modalities: the streams that it has, of those asked for.
+    modes: the makers' names for the streams' formats.
+    tolerance: how far apart in seconds two pictures of one moment can be.
+    timed: whether times come from the camera's clock, so that a gap is a dropped frame.
+    tum_style: whether it is laid out as TUM's recordings are, whose depth is not millimetres.
+    """
+
+    modalities: tuple[Modality, ...]
+    tolerance = 0.5 / DEFAULT_FPS
+    timed = False
+    tum_style = False
+    pairing_remedy = "Read one stream alone, with modalities=[rgb] or modalities=[depth]."
+
+    def __init__(self, location: object, settings: SourceSettings) -> None:
+        self.location = location
+        self.settings = settings
+        self.modes: dict[str, str | None] = {}
+        self.warnings: list[str] = []
+
+    @abstractmethod
+    def shots(self) -> Generator[Shot, None, None]:
+        """Every picture from the start, in time order."""
+
+    def calibration(self, color: Size | None, depth: Size | None) -> dict[str, Any]:
+        """The maker's calibration for pictures of these sizes, as keys of camera.yaml."""
+        path = self.settings.calibration
+        return read_calibration(path, color, depth) if path else {}
+
+    def assume(self, **keys: Any) -> None:
+        """Set the keys that the user left out."""
+        self.settings = self.settings.over(SourceSettings.parse(keys, self.location))
+
+    def warn(self, message: str) -> None:
+        if message not in self.warnings:
+            self.warnings.append(message)
+
+
+def in_time_order(shots: Iterable[Shot], lag: float) -> Iterator[Shot]:
+    """Sort shots that were written up to `lag` seconds late, holding at most 100 of them."""
+    waiting: list[tuple[float, int, Shot]] = []
+    for position, shot in enumerate(shots):
+        heapq.heappush(waiting, (shot.time, position, shot))
+        while waiting[0][0] < shot.time - lag or len(waiting) > 100:
+            yield heapq.heappop(waiting)[2]
+    yield from (shot for _, _, shot in sorted(waiting))
+
+
+def pair(shots: Iterable[Shot], tolerance: float) -> Iterator[Capture]:
+    """Group shots that lie within `tolerance` seconds. Times count from the first shot."""
+    capture, start = None, 0.0
+    for time, modality, picture in shots:
+        if capture is None:
+            capture, start = Capture(0, 0.0, {}), time
+        elif modality in capture.pictures or abs(time - start - capture.time) >= tolerance:
+            yield capture
+            capture = Capture(capture.index + 1, time - start, {})
+        capture.pictures[modality] = picture
+    if capture is not None:
+        yield capture

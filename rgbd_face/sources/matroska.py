@@ -1,0 +1,87 @@
+"""Azure Kinect recordings, read without the SDK."""
+
+from collections.abc import Generator
+from pathlib import Path
+from typing import Any
+
+from rgbd_face.sources.calibration import AZURE_DEPTH_MODES, Size, parse_azure
+from rgbd_face.sources.captures import Reader, Shot, in_time_order
+from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.sources.video import VideoReader, frame_rate, open_video, read_tracks
+from rgbd_face.structures.faces import Modality
+
+_TITLES: dict[str, Modality] = {"COLOR": "rgb", "DEPTH": "depth", "IR": "ir", "DEPTH_IR": "ir"}
+_SEGMENT_ID = bytes.fromhex("18538067")
+
+
+def is_cut_short(path: Path) -> bool:
+    """Whether a Matroska file lacks the length that a recorder writes into it on closing.
+
+    FFmpeg does not say: a truncated file just ends early.
+    """
+    with path.open("rb") as file:
+        before, found, after = file.read(256).partition(_SEGMENT_ID)
+    if not after:
+        return False
+    width = 9 - after[0].bit_length()  # The position of the first 1 bit is the number's length.
+    length = int.from_bytes(after[:width]) - (1 << 7 * width)
+    return length == 0 or len(before + found) + width + length > path.stat().st_size
+
+
+class AzureReader(Reader):
+    """Tracks are found by title, since with colour off depth is the first and looks like IR."""
+
+    timed = True
+
+    def __init__(self, path: Path, settings: SourceSettings) -> None:
+        super().__init__(path, settings)
+        self.path = path
+        self.tracks: dict[int, Modality] = {}
+        with open_video(path) as container:
+            tags = {name.upper(): value for name, value in container.metadata.items()}
+            for stream in container.streams.video:
+                modality = _TITLES.get(stream.metadata.get("title", "").upper())
+                if modality is None:
+                    continue
+                self.tracks[stream.index] = modality
+                mode = stream.metadata.get(f"K4A_{modality.replace('rgb', 'color').upper()}_MODE")
+                if modality == "depth" and (stream.width, stream.height) in AZURE_DEPTH_MODES:
+                    mode = AZURE_DEPTH_MODES[stream.width, stream.height][0]
+                self.modes[modality] = mode or stream.name
+            self.embedded = next(
+                (s.data for s in container.streams.attachments if s.name == "calibration.json"),
+                None,
+            )
+            fps = frame_rate(container.streams.video[0])
+        self.modalities = tuple(self.tracks.values())
+        self.tolerance = 0.5 / fps
+        self.depth_delay = int(tags.get("K4A_DEPTH_DELAY_NS", 0)) / 1e9
+        self.assume(sensor="Azure Kinect", fps=fps, depth_scale=1000)
+        self.assume(registered=False, mirrored=False)
+        self.assume(simulated=tags.get("RGBD_FACE_SIMULATED") == "1")
+
+    def shots(self) -> Generator[Shot, None, None]:
+        tracks = {i: name for i, name in self.tracks.items() if name in self.settings.modalities}
+        shots = (
+            shot if shot.modality == "rgb" else shot._replace(time=shot.time - self.depth_delay)
+            for shot in read_tracks(self.path, tracks, self)
+        )
+        yield from in_time_order(shots, lag=abs(self.depth_delay) + 4 * self.tolerance)
+
+    def calibration(self, color: Size | None, depth: Size | None) -> dict[str, Any]:
+        if self.settings.calibration or self.embedded is None:
+            return super().calibration(color, depth)
+        return parse_azure(self.embedded, color, depth, f"The attachment of {self.path}")
+
+
+def open_matroska(path: Path, settings: SourceSettings) -> Reader:
+    """An Azure Kinect recording, or else an ordinary video."""
+    reader: Reader = AzureReader(path, settings)
+    if not reader.modalities:
+        reader = VideoReader(path, settings)
+    if is_cut_short(path):
+        reader.warn(
+            f"{path} is cut short: it was truncated, or its recorder never closed it. "
+            "Its whole frames were read."
+        )
+    return reader

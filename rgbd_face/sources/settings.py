@@ -1,0 +1,164 @@
+"""What a user can say about a recording, in camera.yaml or as keys of a command."""
+
+from collections.abc import Mapping
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+import yaml
+from pydantic import (
+    BaseModel,
+    ConfigDict,
+    Field,
+    PositiveFloat,
+    PositiveInt,
+    ValidationError,
+    field_validator,
+)
+
+from rgbd_face.errors import UserError
+from rgbd_face.files.listing import list_files
+from rgbd_face.structures.camera import Vector
+from rgbd_face.structures.faces import MODALITIES, Modality
+
+
+class _Keys(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class Lens(_Keys):
+    """In pixels of a picture of `width` x `height`, which is the files' own size unless given."""
+
+    fx: PositiveFloat | None = None
+    fy: PositiveFloat | None = None
+    cx: float | None = None
+    cy: float | None = None
+    distortion: tuple[float, ...] = ()
+    width: PositiveInt | None = None
+    height: PositiveInt | None = None
+    max_radius: PositiveFloat = 4.0
+
+    @field_validator("distortion")
+    @classmethod
+    def _known_model(cls, values: tuple[float, ...]) -> tuple[float, ...]:
+        if len(values) not in (0, 4, 5, 8):
+            raise ValueError("give 4, 5 or 8 numbers: k1, k2, p1, p2, k3, k4, k5, k6")
+        return values
+
+
+class LiveSettings(_Keys):
+    color_mode: Literal["720P", "1080P", "1440P", "1536P", "2160P", "3072P"] = "1080P"
+    depth_mode: Literal["NFOV_2X2BINNED", "NFOV_UNBINNED", "WFOV_2X2BINNED", "WFOV_UNBINNED"] = (
+        "NFOV_UNBINNED"
+    )
+    fps: Literal[5, 15, 30] | None = None
+    timeout: Annotated[float, Field(gt=0, le=3600)] = 5.0
+
+
+class SourceSettings(_Keys):
+    """The keys of conf/common/source.yaml. None leaves a key to the recording."""
+
+    depth_scale: float | None = None
+    depth_encoding: Literal["linear", "disparity", "shifted"] = "linear"
+    depth_shift: Annotated[float, Field(ge=-0.5, le=0.5)] = 0.0
+    registered: bool | None = None
+    mirrored: bool | None = None
+    color: Lens | None = None
+    depth: Lens | None = None
+    rotation: tuple[Vector, Vector, Vector] | None = None
+    translation: Vector | None = None
+    calibration: Path | None = None
+    fps: PositiveFloat | None = None
+    pairing: Literal["name", "order"] = "name"
+    sensor: str | None = None
+    simulated: bool = False
+    modalities: Annotated[tuple[Modality, ...], Field(min_length=1)] = MODALITIES
+    max_frames: PositiveInt | None = None
+    topics: dict[Modality, str] = {}
+    live: LiveSettings = LiveSettings()
+
+    @field_validator("depth_scale")
+    @classmethod
+    def _units_per_metre(cls, scale: float | None) -> float | None:
+        if scale is not None and scale < 1:
+            raise ValueError("it is units per metre: 1000 for millimetres, 1 for metres")
+        return scale
+
+    @field_validator("rotation", mode="before")
+    @classmethod
+    def _rotation_matrix(cls, values: Any) -> Any:
+        matrix = _numbers(values, 9).reshape(3, 3)
+        if not np.allclose(matrix @ matrix.T, np.eye(3), atol=0.01) or np.linalg.det(matrix) < 0:
+            raise ValueError("it must be a 3x3 rotation matrix, with rows of length 1")
+        return matrix.tolist()
+
+    @field_validator("translation", mode="before")
+    @classmethod
+    def _metres(cls, values: Any) -> Any:
+        offset = _numbers(values, 3)
+        if np.linalg.norm(offset) > 1:
+            raise ValueError("it must be in metres, and this puts the lenses over 1 m apart")
+        return offset.tolist()
+
+    @classmethod
+    def parse(cls, keys: Mapping[str, Any], origin: object = None) -> Self:
+        """Check plain values. `origin` is the file that they came from, for the message."""
+        try:
+            return cls.model_validate(_given(keys))
+        except ValidationError as error:
+            problem = error.errors()[0]
+            name = ".".join(word for word in problem["loc"] if isinstance(word, str))
+            reason = problem["msg"].removeprefix("Value error, ")
+            where = f"{origin}: " if origin else ""
+            raise UserError(f"{where}{name}={problem['input']} is not allowed: {reason}.") from None
+
+    def over(self, weaker: Self) -> Self:
+        """These settings, with the keys that they leave out taken from `weaker`."""
+        keys = weaker.model_dump(exclude_unset=True)
+        for name, value in self.model_dump(exclude_unset=True).items():
+            keys[name] = keys.get(name, {}) | value if isinstance(value, dict) else value
+        return self.parse(keys)
+
+
+def _numbers(values: Any, count: int) -> np.ndarray:
+    try:
+        return np.array(values, dtype=float).reshape(count)
+    except (TypeError, ValueError):
+        raise ValueError(f"it must be a list of {count} numbers, with decimal points") from None
+
+
+def _given(keys: Mapping[Any, Any]) -> dict[str, Any]:
+    """Lower-case keys, without those left empty."""
+    given = {}
+    for name, value in keys.items():
+        value = _given(value) if isinstance(value, Mapping) else value
+        # `{fx: 525,5}` parses as an empty key 5, which must be refused and not dropped.
+        if value not in (None, {}) or not str(name)[:1].isalpha():
+            given[str(name).lower()] = value
+    return given
+
+
+def with_camera_file(settings: SourceSettings, folder: Path, warnings: list[str]) -> SourceSettings:
+    """`settings` over the folder's camera.yaml, if it has one."""
+    paths = [p for p in list_files(folder, (".yaml", ".yml")) if p.stem.lower() == "camera"]
+    if not paths:
+        return settings
+    path = paths[0]
+    try:
+        keys = yaml.safe_load(path.read_bytes()) or {}
+    except yaml.YAMLError as error:
+        raise UserError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from None
+    if not isinstance(keys, dict):
+        raise UserError(f"{path} must hold lines of `key: value`, such as `depth_scale: 1000`.")
+    keys = _given(keys)
+    for name in sorted(keys.keys() - SourceSettings.model_fields.keys()):
+        if meant := get_close_matches(name, SourceSettings.model_fields, n=1, cutoff=0.8):
+            raise UserError(f"{path}: there is no key '{name}'. Did you mean '{meant[0]}'?")
+        warnings.append(f"{path}: the key '{name}' is not known, and was ignored.")
+        del keys[name]
+    if isinstance(keys.get("calibration"), str):
+        keys["calibration"] = folder / keys["calibration"]
+    if settings.calibration:
+        keys |= dict.fromkeys(("color", "depth", "rotation", "translation", "depth_shift"))
+    return settings.over(SourceSettings.parse(keys, path))

@@ -1,0 +1,208 @@
+"""An open recording: batches of registered frames, whatever wrote it."""
+
+from collections import Counter
+from collections.abc import Generator, Iterator, Sequence
+from contextlib import closing
+from itertools import islice
+
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from rgbd_face.errors import UserError
+from rgbd_face.ops.outlines import outline_contrast
+from rgbd_face.ops.registration import register
+from rgbd_face.sources.calibration import KINECT_V2_DEPTH
+from rgbd_face.sources.captures import Capture, Reader, pair
+from rgbd_face.sources.decoding import decode, picture_size
+from rgbd_face.sources.geometry import same_shape, settle_camera
+from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.sources.units import settle_units, to_metres
+from rgbd_face.structures import Frames
+from rgbd_face.structures.faces import MODALITIES, Modality
+
+# A nominal calibration puts outlines up to this fraction of the picture's width off.
+_NOMINAL_SLACK = 0.0125
+# How much better the un-mirrored reading must fit to overrule the usual, mirrored one.
+_CLEARLY_BETTER = 1.05
+_OPENING_FRAMES = 10
+
+
+class Source:
+    """Streams a recording in constant memory. Each call of `batches` starts from the beginning.
+
+    A frame is a moment that has every one of colour and depth that the recording has. Pictures
+    keep the orientation of the files, mirrored or not, so that pixel positions match the files.
+
+    modalities: the fields that its `Frames` have.
+    camera: for the pictures as stored.
+    unpaired: after a pass, how many pictures of each stream had no partner and were skipped.
+    dropped: how many moments are missing altogether, judged by the camera's clock.
+    damaged: how many frames could not be decoded and were skipped.
+    """
+
+    def __init__(self, name: str, reader: Reader) -> None:
+        self.name, self.reader = name, reader
+        wanted = [m for m in MODALITIES if m in reader.modalities and m in self.settings.modalities]
+        if not wanted:
+            raise UserError(
+                f"{reader.location} has none of modalities=[{','.join(self.settings.modalities)}]."
+            )
+        self._needed = set(wanted) - {"ir"} or set(wanted)
+        self.unpaired: Counter[Modality] = Counter()
+        self.dropped = self.damaged = 0
+        self._damage = ""
+        first = self._first_pictures(wanted)
+        self.sizes = {modality: picture_size(picture) for modality, picture in first.items()}
+        if "depth" in first:
+            settle_units(reader, first["depth"])
+        self._drop_unregistrable_ir()
+        self.modalities = tuple(m for m in MODALITIES if m in self.sizes)
+        color, depth = self.sizes.get("rgb"), self.sizes.get("depth")
+        # A user's own calibration is of the pictures as they are. A maker's or nominal one is not.
+        maybe_mirrored = depth == KINECT_V2_DEPTH and self.settings.depth is None
+        self.camera = settle_camera(reader, color, depth or (None if color else self.sizes["ir"]))
+        self._registers = bool(self.camera.color and self.camera.depth)
+        if self.settings.mirrored is None and self._registers and maybe_mirrored:
+            reader.assume(mirrored=self._looks_mirrored(first["rgb"], first["depth"]))
+        if self.settings.mirrored:
+            self.camera = self.camera.mirrored()
+        self.unpaired.clear()
+        self.dropped = self.damaged = 0
+
+    @property
+    def settings(self) -> SourceSettings:
+        """The user's settings, completed from the recording."""
+        return self.reader.settings
+
+    @property
+    def simulated(self) -> bool:
+        return self.settings.simulated
+
+    @property
+    def warnings(self) -> list[str]:
+        """What a user should know. The list is complete after a pass."""
+        where, found = self.reader.location, list(self.reader.warnings)
+        if self.unpaired:
+            counts = ", ".join(f"{name} {n}" for name, n in self.unpaired.items())
+            found.append(f"{where}: unpaired pictures skipped: {counts}.")
+        if self.dropped:
+            found.append(f"{where}: frames dropped, by the gaps in its clock: {self.dropped}.")
+        if self.damaged:
+            found.append(f"{where}: damaged frames skipped: {self.damaged}. First, {self._damage}")
+        return found
+
+    def batches(self, size: int = 8, device: torch.device | str = "cpu") -> Iterator[Frames]:
+        captures = self.captures()
+        with closing(captures):
+            while chunk := list(islice(captures, size)):
+                if len(frames := self.load(chunk, device)):
+                    yield frames
+
+    def captures(self) -> Generator[Capture, None, None]:
+        """Each frame undecoded, for callers that `load` only some."""
+        self.unpaired.clear()
+        self.dropped = self.damaged = frames = 0
+        fps, previous = self.settings.fps if self.reader.timed else None, 0.0
+        with closing(self.reader.shots()) as shots:
+            for capture in pair(shots, self.reader.tolerance):
+                if fps:
+                    self.dropped += max(0, round((capture.time - previous) * fps) - 1)
+                previous = capture.time
+                if not self._needed <= capture.pictures.keys():
+                    self.unpaired.update(self._needed & capture.pictures.keys())
+                    continue
+                yield capture
+                frames += 1
+                if frames == self.settings.max_frames:
+                    return
+
+    def load(self, captures: Sequence[Capture], device: torch.device | str = "cpu") -> Frames:
+        """Decode and register. A damaged frame is left out and counted."""
+        try:
+            images = {m: decode(captures, m, size, device) for m, size in self.sizes.items()}
+        except UserError as error:
+            if len(captures) == 1:
+                self._note_damage(captures[0], error)
+                return Frames()
+            whole = [frames for c in captures if len(frames := self.load([c], device))]
+            return Frames.cat(whole) if whole else Frames()
+        rgb, depth, ir = (images.get(modality) for modality in MODALITIES)
+        if depth is not None:
+            depth = self._metres(depth)
+            if self._registers:
+                depth, ir = register(depth, self.camera, ir)
+        if rgb is not None:
+            depth, ir = (_on_grid_of(rgb, image) for image in (depth, ir))
+        index = torch.tensor([capture.index for capture in captures], device=device)
+        time = torch.tensor([c.time for c in captures], dtype=torch.float64, device=device)
+        return Frames(rgb, depth, ir, index, time, self.camera.color or self.camera.depth)
+
+    def _metres(self, raw: Tensor) -> Tensor:
+        depth = to_metres(raw, self.settings)
+        if self.settings.depth_shift and not self.settings.registered:
+            depth = depth.add_(depth.sign(), alpha=self.settings.depth_shift).clamp_(min=0)
+        return depth
+
+    def _note_damage(self, capture: Capture, error: UserError) -> None:
+        self._damage = self._damage if self.damaged else f"frame {capture.index}: {error}"
+        self.damaged += 1
+
+    def _first_pictures(self, wanted: Sequence[Modality]) -> dict[Modality, Tensor]:
+        """The first frame that decodes and has some depth. A track can be empty, or start late."""
+        found: dict[Modality, Tensor] = {}
+        with closing(self.captures()) as captures:
+            for capture in islice(captures, _OPENING_FRAMES):
+                blank = "depth" in found and not found["depth"].any()
+                lacking = [m for m in wanted if m in capture.pictures and (blank or m not in found)]
+                try:
+                    found |= {m: decode([capture], m, None, "cpu")[0] for m in lacking}
+                except UserError as error:
+                    self._note_damage(capture, error)
+                if len(found) == len(wanted) and ("depth" not in found or found["depth"].any()):
+                    break
+        if found:
+            return found
+        if self.damaged:
+            raise UserError(f"{self.reader.location} cannot be read from {self._damage}")
+        if self.unpaired:
+            raise UserError(
+                f"{self.reader.location}: no colour picture ({self.unpaired['rgb']}) and depth "
+                f"picture ({self.unpaired['depth']}) are of the same moment, so none pair. "
+                f"{self.reader.pairing_remedy}"
+            )
+        raise UserError(" ".join([f"{self.reader.location} has no frames.", *self.reader.warnings]))
+
+    def _drop_unregistrable_ir(self) -> None:
+        ir, carrier = self.sizes.get("ir"), self.sizes.get("depth") or self.sizes.get("rgb")
+        if (
+            ir
+            and carrier
+            and not (ir == carrier if "depth" in self.sizes else same_shape(ir, carrier))
+        ):
+            del self.sizes["ir"]
+            self.reader.warn(
+                f"{self.reader.location}: infrared is left out, since only depth of its own size "
+                f"({ir[0]}x{ir[1]}) can register it. modalities=[ir] reads it alone."
+            )
+
+    def _looks_mirrored(self, rgb: Tensor, raw_depth: Tensor) -> bool:
+        depth = self._metres(raw_depth[None])
+        plain, mirrored = (
+            float(outline_contrast(rgb[None], register(depth, camera)[0], _NOMINAL_SLACK))
+            for camera in (self.camera, self.camera.mirrored())
+        )
+        verdict = plain <= _CLEARLY_BETTER * mirrored
+        fits = max(plain, mirrored) > _CLEARLY_BETTER * min(plain, mirrored)
+        why = "depth fits colour better so" if fits else "most Kinect v2 software writes them so"
+        self.reader.warn(
+            f"{self.reader.location} does not say whether its pictures are mirrored. They were "
+            f"taken as mirrored={str(verdict).lower()}, since {why}. Check the overlay, and set it."
+        )
+        return verdict
+
+
+def _on_grid_of(rgb: Tensor, image: Tensor | None) -> Tensor | None:
+    if image is None or image.shape[-2:] == rgb.shape[-2:]:
+        return image
+    return interpolate(image, rgb.shape[-2:], mode="nearest-exact")

@@ -1,0 +1,139 @@
+"""Video files, through PyAV."""
+
+from collections.abc import Generator, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rgbd_face.errors import UserError
+from rgbd_face.sources.captures import DEFAULT_FPS, Picture, Reader, Shot, from_bytes, from_numbers
+from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.structures.faces import Modality
+
+if TYPE_CHECKING:
+    from av import Packet, VideoFrame, VideoStream
+    from av.container import InputContainer
+
+VIDEO_SUFFIXES = (".mkv", ".mp4", ".avi", ".mov", ".webm", ".m4v", ".mpg", ".wmv")
+
+
+@contextmanager
+def open_video(path: Path) -> Iterator["InputContainer"]:
+    import av
+
+    with path.open("rb") as file:
+        start = file.read(32)
+    if start.startswith(b"version https://git-lfs"):
+        raise UserError(f"{path} is a Git LFS pointer, not the recording. Run `git lfs pull`.")
+    try:
+        container = av.open(str(path.absolute()), metadata_errors="replace")
+    except av.FFmpegError as error:
+        raise UserError(
+            f"{path} is not a video, or is cut short before its first frame ({error.strerror}). "
+            "Copy it again."
+        ) from None
+    with container:
+        if not container.streams.video:
+            raise UserError(f"{path} has no video track. Is it cut short? Copy it again.")
+        yield container
+
+
+def frame_rate(stream: "VideoStream") -> float:
+    return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
+
+
+def _color(frame: "VideoFrame") -> Tensor:
+    picture = torch.from_numpy(frame.to_ndarray(format="rgb24"))
+    # Phones store the sensor's rows, and a note of how the phone was held.
+    turns = round(frame.rotation / 90)
+    return (picture.rot90(turns) if turns else picture).permute(2, 0, 1)
+
+
+def _map(frame: "VideoFrame") -> Tensor:
+    if frame.format.name == "yuyv422":  # Early recorders labelled little-endian 16-bit as YUY2.
+        values = np.ascontiguousarray(frame.to_ndarray()).view("<u2")[..., 0]
+    elif frame.format.name.startswith("gray16"):
+        values = frame.to_ndarray()
+    else:
+        raise UserError(f"a {frame.format.name} video cannot hold depth or infrared, as 16 bits do")
+    return from_numbers(values)
+
+
+def _damaged(reason: str) -> Tensor:
+    raise UserError(reason)
+
+
+def _pictures(packet: "Packet", modality: Modality) -> Iterator[tuple[int | None, Picture]]:
+    import av
+
+    if modality == "rgb" and packet.stream.codec_context.name == "mjpeg":
+        if packet.size:  # Left encoded, to be decoded in batches on the device.
+            yield packet.pts, partial(from_bytes, packet)
+        return
+    try:
+        for frame in packet.decode():
+            yield frame.pts, partial(_color if modality == "rgb" else _map, frame)
+    except av.FFmpegError as error:
+        yield packet.pts, partial(_damaged, f"its video data is invalid ({error.strerror})")
+
+
+def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> Iterator[Shot]:
+    """The pictures of the given streams, in the order stored. Damage is reported to `reader`."""
+    import av
+
+    with open_video(path) as container:
+        streams = [stream for stream in container.streams.video if stream.index in tracks]
+        latest = dict.fromkeys(tracks, 0.0)
+        periods = {stream.index: 1 / frame_rate(stream) for stream in streams}
+        try:
+            for packet in container.demux(streams):
+                index = packet.stream.index
+                if packet.is_corrupt:
+                    reader.warn(f"{path} is cut short or damaged. Its whole frames were read.")
+                    continue
+                for pts, picture in _pictures(packet, tracks[index]):
+                    stamped = None if pts is None else float(pts * (packet.stream.time_base or 0))
+                    latest[index] = latest[index] + periods[index] if stamped is None else stamped
+                    yield Shot(latest[index], tracks[index], picture)
+        except av.FFmpegError as error:
+            reader.warn(f"{path} is cut short by damage ({error.strerror}), and was read to there.")
+
+
+def color_shots(path: Path, reader: Reader) -> Iterator[Shot]:
+    """The first video track of a file."""
+    with open_video(path) as container:
+        index = container.streams.video[0].index
+    return read_tracks(path, {index: "rgb"}, reader)
+
+
+def count_frames(path: Path) -> tuple[int, float]:
+    """How many frames the first video track holds, without decoding them, and its rate."""
+    with open_video(path) as container:
+        stream = container.streams.video[0]
+        return sum(packet.size > 0 for packet in container.demux(stream)), frame_rate(stream)
+
+
+class VideoReader(Reader):
+    """An ordinary colour video."""
+
+    def __init__(self, path: Path, settings: SourceSettings) -> None:
+        super().__init__(path, settings)
+        self.path = path
+        self.modalities = ("rgb",)
+        with open_video(path) as container:
+            stream = container.streams.video[0]
+            if stream.format and stream.format.name.startswith("gray16"):
+                raise UserError(
+                    f"{path} is a 16-bit video, like depth, with no DEPTH track title. "
+                    "Save its frames as 16-bit PNG files in a folder named depth."
+                )
+            self.modes = {"rgb": stream.name}
+            self.assume(sensor="colour video", fps=frame_rate(stream))
+
+    def shots(self) -> Generator[Shot, None, None]:
+        yield from color_shots(self.path, self)
