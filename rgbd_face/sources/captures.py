@@ -2,8 +2,9 @@
 
 import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator
 from dataclasses import dataclass
+from itertools import count
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -14,18 +15,13 @@ from rgbd_face.sources.calibration import Size, read_calibration
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.structures.faces import Modality
 
-# Reads one picture when called: colour as (3, H, W) uint8 or as a JPEG's (n,) bytes, and depth or
+# Reads one picture when called: colour as (3, H, W) uint8 or as a JPEG's bytes, and depth or
 # infrared as (1, H, W) in the file's own units.
-Picture = Callable[[], Tensor]
+Picture = Callable[[], Tensor | bytes]
 
 DEFAULT_FPS = 30.0
 # Half a period at the slowest Kinect mode. Pictures further apart in seconds are never a pair.
 MAX_SKEW = 0.1
-
-
-def from_bytes(data: Any) -> Tensor:
-    """A copy of a buffer as (n,) uint8."""
-    return torch.from_numpy(np.frombuffer(data, np.uint8).copy())
 
 
 def from_numbers(values: np.ndarray) -> Tensor:
@@ -102,15 +98,25 @@ def in_time_order(shots: Iterable[Shot], lag: float) -> Iterator[Shot]:
     yield from (shot for _, _, shot in sorted(waiting))
 
 
-def pair(shots: Iterable[Shot], tolerance: float) -> Iterator[Capture]:
-    """Group shots that lie within `tolerance` seconds. Times count from the first shot."""
-    capture, start = None, 0.0
-    for time, modality, picture in shots:
-        if capture is None:
-            capture, start = Capture(0, 0.0, {}), time
-        elif modality in capture.pictures or abs(time - start - capture.time) >= tolerance:
+def pair(
+    shots: Iterable[Shot], streams: Collection[Modality], tolerance: float
+) -> Iterator[Capture]:
+    """Group the shots of `streams` that lie within `tolerance` seconds, counted from the first.
+
+    A capture is passed on as soon as it is full, so a live one does not wait for the next.
+    """
+    capture, start, indices = None, None, count()
+    for time, modality, picture in (shot for shot in shots if shot.modality in streams):
+        start = time if start is None else start
+        if capture and (
+            modality in capture.pictures or abs(time - start - capture.time) >= tolerance
+        ):
             yield capture
-            capture = Capture(capture.index + 1, time - start, {})
+            capture = None
+        capture = capture or Capture(next(indices), time - start, {})
         capture.pictures[modality] = picture
-    if capture is not None:
+        if len(capture.pictures) == len(streams):
+            yield capture
+            capture = None
+    if capture:
         yield capture

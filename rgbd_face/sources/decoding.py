@@ -8,25 +8,49 @@ from torch import Tensor
 from rgbd_face.errors import UserError
 from rgbd_face.sources.calibration import Size
 from rgbd_face.sources.captures import Capture
+from rgbd_face.sources.video import color_picture
 from rgbd_face.structures.faces import Modality
 
 # libfreenect2's registered depth has a blank row above and below the colour picture.
 _BIG_DEPTH = (1920, 1082)
+_START_OF_SCAN, _END_OF_IMAGE = b"\xff\xda", b"\xff\xd9"
 
 
 def picture_size(picture: Tensor) -> Size:
     return picture.shape[-1], picture.shape[-2]
 
 
-def _decode_jpegs(encoded: list[Tensor], device: torch.device | str) -> list[Tensor]:
+def _jpegs_on_gpu(jpegs: list[bytes], device: torch.device) -> list[Tensor]:
     from torchvision.io import ImageReadMode, decode_jpeg
 
+    encoded = [torch.frombuffer(bytearray(jpeg), dtype=torch.uint8) for jpeg in jpegs]
     try:
         return list(decode_jpeg(encoded, ImageReadMode.RGB, device))
     except torch.OutOfMemoryError:
         raise
-    except RuntimeError as error:
-        raise UserError(f"its JPEG cannot be decoded ({str(error).splitlines()[0]}).") from None
+    except RuntimeError:  # The CPU's decoder takes more kinds of JPEG, and names real damage.
+        return [_jpeg_on_cpu(jpeg).to(device) for jpeg in jpegs]
+
+
+def _jpeg_on_cpu(jpeg: bytes) -> Tensor:
+    """As fast as torchvision's decoder, which takes a second to import."""
+    import av
+
+    try:
+        (frame,) = av.CodecContext.create("mjpeg", "r").decode(av.Packet(jpeg))
+    except (av.FFmpegError, ValueError):
+        raise UserError("its JPEG cannot be decoded.") from None
+    return color_picture(frame)
+
+
+def _decode_jpegs(pictures: list[Tensor | bytes], device: torch.device) -> list[Tensor]:
+    jpegs = [picture for picture in pictures if isinstance(picture, bytes)]
+    # Decoders fill in a missing end without a word.
+    if any(jpeg.rfind(_END_OF_IMAGE) <= jpeg.find(_START_OF_SCAN) for jpeg in jpegs):
+        raise UserError("its JPEG is incomplete.")
+    if device.type == "cuda" and len(jpegs) == len(pictures):
+        return _jpegs_on_gpu(jpegs, device)
+    return [_jpeg_on_cpu(p) if isinstance(p, bytes) else p for p in pictures]
 
 
 def decode(
@@ -37,9 +61,8 @@ def decode(
     Pictures that are not of `size` are refused. A JPEG is decoded on the device.
     """
     blank = torch.zeros(1, 1, 1).expand(1, *(size or (1, 1))[::-1])
-    pictures = [c.pictures[modality]() if modality in c.pictures else blank for c in captures]
-    if pictures[0].ndim == 1:
-        pictures = _decode_jpegs(pictures, device)
+    stored = [c.pictures[modality]() if modality in c.pictures else blank for c in captures]
+    pictures = _decode_jpegs(stored, torch.device(device))
     pictures = [p[:, 1:-1] if picture_size(p) == _BIG_DEPTH else p for p in pictures]
     for found in map(picture_size, pictures):
         if size and found != size:

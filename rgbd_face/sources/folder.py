@@ -58,9 +58,14 @@ def dump_streams(depth: Path) -> Streams:
     return streams
 
 
-def _read_frame(path: Path, modality: Modality) -> Tensor:
+def _read_frame(path: Path, modality: Modality) -> Tensor | bytes:
     if path.suffix.lower() in DUMP_SUFFIXES:
         return read_dumped_frame(path, modality)
+    if modality == "rgb" and path.suffix.lower() in (".jpg", ".jpeg"):
+        data = path.read_bytes()
+        # Left for the device to decode, unless it may have an orientation to apply.
+        if data.startswith(b"\xff\xd8") and b"Exif" not in data[:64]:
+            return data
     return read_rgb(path) if modality == "rgb" else read_map(path)
 
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from rgbd_face.errors import UserError
 from rgbd_face.sources.calibration import Size, parse_azure
-from rgbd_face.sources.captures import Reader, Shot, from_bytes, from_numbers
+from rgbd_face.sources.captures import Reader, Shot, from_numbers
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.structures.faces import MODALITIES
 
@@ -103,7 +103,7 @@ class LiveReader(Reader):
                 # Copied, so that a waiting batch does not hold the SDK's few buffers.
                 if color is not None:
                     seconds = capture.color_timestamp_usec / 1e6
-                    yield Shot(seconds, "rgb", partial(from_bytes, color.copy()))
+                    yield Shot(seconds, "rgb", partial(bytes, color.tobytes()))
                 if depth is not None:
                     seconds = capture.depth_timestamp_usec / 1e6
                     yield Shot(seconds, "depth", partial(from_numbers, depth.copy()))

@@ -22,7 +22,6 @@ from rgbd_face.sources.captures import (
     MAX_SKEW,
     Reader,
     Shot,
-    from_bytes,
     from_numbers,
     in_time_order,
 )
@@ -91,10 +90,10 @@ def _messages(bag: Any, topics: Collection[str]) -> Iterator[tuple[str, float, A
         yield connection.topic, stamp.sec + stamp.nanosec / 1e9 or written / 1e9, message
 
 
-def _picture(message: Any, modality: Modality) -> Tensor:
+def _picture(message: Any, modality: Modality) -> Tensor | bytes:
     if hasattr(message, "format"):
         if modality == "rgb" and "png" not in message.format:
-            return from_bytes(message.data)
+            return bytes(message.data)
         if "compressedDepth" in message.format and "16UC1" not in message.format:
             raise UserError(f"'{message.format}' is not read. Record the uncompressed topic.")
         skip = _DEPTH_TRANSPORT_HEADER if "compressedDepth" in message.format else 0

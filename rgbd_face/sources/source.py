@@ -48,11 +48,12 @@ class Source:
             raise UserError(
                 f"{reader.location} has none of modalities=[{','.join(self.settings.modalities)}]."
             )
+        self._wanted = wanted
         self._needed = set(wanted) - {"ir"} or set(wanted)
         self.unpaired: Counter[Modality] = Counter()
         self.dropped = self.damaged = 0
         self._damage = ""
-        first = self._first_pictures(wanted)
+        first = self._first_pictures()
         self.sizes = {modality: picture_size(picture) for modality, picture in first.items()}
         if "depth" in first:
             settle_units(reader, first["depth"])
@@ -105,7 +106,7 @@ class Source:
         self.dropped = self.damaged = frames = 0
         fps, previous = self.settings.fps if self.reader.timed else None, 0.0
         with closing(self.reader.shots()) as shots:
-            for capture in pair(shots, self.reader.tolerance):
+            for capture in pair(shots, self._wanted, self.reader.tolerance):
                 if fps:
                     self.dropped += max(0, round((capture.time - previous) * fps) - 1)
                 previous = capture.time
@@ -148,30 +149,36 @@ class Source:
         self._damage = self._damage if self.damaged else f"frame {capture.index}: {error}"
         self.damaged += 1
 
-    def _first_pictures(self, wanted: Sequence[Modality]) -> dict[Modality, Tensor]:
+    def _first_pictures(self) -> dict[Modality, Tensor]:
         """The first frame that decodes and has some depth. A track can be empty, or start late."""
         found: dict[Modality, Tensor] = {}
         with closing(self.captures()) as captures:
             for capture in islice(captures, _OPENING_FRAMES):
                 blank = "depth" in found and not found["depth"].any()
-                lacking = [m for m in wanted if m in capture.pictures and (blank or m not in found)]
+                lacking = [m for m in capture.pictures if blank or m not in found]
                 try:
                     found |= {m: decode([capture], m, None, "cpu")[0] for m in lacking}
                 except UserError as error:
                     self._note_damage(capture, error)
-                if len(found) == len(wanted) and ("depth" not in found or found["depth"].any()):
+                if len(found) == len(self._wanted) and (
+                    "depth" not in found or found["depth"].any()
+                ):
                     break
         if found:
             return found
         if self.damaged:
-            raise UserError(f"{self.reader.location} cannot be read from {self._damage}")
-        if self.unpaired:
-            raise UserError(
-                f"{self.reader.location}: no colour picture ({self.unpaired['rgb']}) and depth "
-                f"picture ({self.unpaired['depth']}) are of the same moment, so none pair. "
-                f"{self.reader.pairing_remedy}"
+            problem = f"cannot be read from {self._damage}"
+        elif len(self.unpaired) > 1:
+            problem = (
+                f"has {self.unpaired['rgb']} colour and {self.unpaired['depth']} depth pictures, "
+                f"and none pair as the same moment. {self.reader.pairing_remedy}"
             )
-        raise UserError(" ".join([f"{self.reader.location} has no frames.", *self.reader.warnings]))
+        elif self.unpaired:
+            (only,) = self.unpaired
+            problem = f"has {only} pictures and no others. modalities=[{only}] reads them alone."
+        else:
+            problem = "has no frames."
+        raise UserError(" ".join([f"{self.reader.location} {problem}", *self.reader.warnings]))
 
     def _drop_unregistrable_ir(self) -> None:
         ir, carrier = self.sizes.get("ir"), self.sizes.get("depth") or self.sizes.get("rgb")

@@ -4,14 +4,14 @@ from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rgbd_face.errors import UserError
-from rgbd_face.sources.captures import DEFAULT_FPS, Picture, Reader, Shot, from_bytes, from_numbers
+from rgbd_face.sources.captures import DEFAULT_FPS, Picture, Reader, Shot, from_numbers
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.structures.faces import Modality
 
@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     from av.container import InputContainer
 
 VIDEO_SUFFIXES = (".mkv", ".mp4", ".avi", ".mov", ".webm", ".m4v", ".mpg", ".wmv")
+# Early Azure recorders labelled 16-bit maps as YUY2. FFmpeg calls unlabelled 16-bit pixels RGB555.
+_BYTE_ORDERS = {"gray16be": ">", "gray16le": "<", "yuyv422": "<", "rgb555le": ">"}
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def frame_rate(stream: "VideoStream") -> float:
     return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
 
 
-def _color(frame: "VideoFrame") -> Tensor:
+def color_picture(frame: "VideoFrame") -> Tensor:
     picture = torch.from_numpy(frame.to_ndarray(format="rgb24"))
     # Phones store the sensor's rows, and a note of how the phone was held.
     turns = round(frame.rotation / 90)
@@ -55,13 +57,11 @@ def _color(frame: "VideoFrame") -> Tensor:
 
 
 def _map(frame: "VideoFrame") -> Tensor:
-    if frame.format.name == "yuyv422":  # Early recorders labelled little-endian 16-bit as YUY2.
-        values = np.ascontiguousarray(frame.to_ndarray()).view("<u2")[..., 0]
-    elif frame.format.name.startswith("gray16"):
-        values = frame.to_ndarray()
-    else:
-        raise UserError(f"a {frame.format.name} video cannot hold depth or infrared, as 16 bits do")
-    return from_numbers(values)
+    name = frame.format.name
+    if name not in _BYTE_ORDERS:
+        raise UserError(f"its depth or infrared is {name} video, and not 16-bit values.")
+    values = np.frombuffer(cast(bytes, frame.planes[0]), f"{_BYTE_ORDERS[name]}u2")
+    return from_numbers(values.reshape(frame.height, -1)[:, : frame.width])
 
 
 def _damaged(reason: str) -> Tensor:
@@ -73,11 +73,11 @@ def _pictures(packet: "Packet", modality: Modality) -> Iterator[tuple[int | None
 
     if modality == "rgb" and packet.stream.codec_context.name == "mjpeg":
         if packet.size:  # Left encoded, to be decoded in batches on the device.
-            yield packet.pts, partial(from_bytes, packet)
+            yield packet.pts, partial(bytes, packet)
         return
     try:
         for frame in packet.decode():
-            yield frame.pts, partial(_color if modality == "rgb" else _map, frame)
+            yield frame.pts, partial(color_picture if modality == "rgb" else _map, frame)
     except av.FFmpegError as error:
         yield packet.pts, partial(_damaged, f"its video data is invalid ({error.strerror})")
 
