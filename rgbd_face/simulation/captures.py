@@ -16,7 +16,8 @@ from rgbd_face.parts import checked
 from rgbd_face.simulation.bodies import Body, tubes
 from rgbd_face.simulation.designs import DESIGNS, Design, Script
 from rgbd_face.simulation.heads import Head, Poses
-from rgbd_face.simulation.population import Population
+from rgbd_face.simulation.photos import list_sitters
+from rgbd_face.simulation.population import Population, choose_model, warn_if_too_few
 from rgbd_face.simulation.randomness import Key, blotches, floats, noise_source, stream
 from rgbd_face.simulation.rendering import GAMMA, Canvas, Light, Surface, Viewpoint
 from rgbd_face.simulation.sensors import CAMERAS, Sensor
@@ -122,9 +123,11 @@ def render_captures(
     sensor pixels that it covers. Only `kinect2` has infrared. The table is text, with a row per
     window: subject, session, recording, sensor, distance_m and yaw (degrees).
     """
-    people = Population(
-        (design, seed), head_model=head_model, photos=photos, texels=2, device=device
-    )
+    sitters = list_sitters(photos, seed)
+    warn_if_too_few(sitters, subjects)
+    if design == "eurecom":  # It pretrains for the others, so it shares as few sitters as it can.
+        sitters.reverse()
+    people = Population((design, seed), choose_model(head_model, device), sitters, texels=2)
     for person in range(subjects):
         subject = f"{design}-{person + 1:03d}"
         for session in (1, 2):

@@ -43,16 +43,21 @@ def paint_glasses(painter: Painter, habit: Generator, day: Generator) -> None:
 
 
 def grow_hair(
-    painter: Painter, habit: Generator, day: Generator, hair: np.ndarray, *, fringe: bool
+    painter: Painter, habit: Generator, day: Generator, hair: np.ndarray, long: bool | None = None
 ) -> Tensor:
-    """Paint the hair, and return how far it stands off the head: (3, h, w) in mm."""
+    """Paint the hair, and return how far it stands off the head: (3, h, w) in mm.
+
+    Give `long` for someone whose hair is known from a portrait, which also shows any fringe.
+    """
     x, y, z = painter.x, painter.y, painter.z
-    long, bald = habit.random() < 0.4, habit.random() < 0.1
+    invented = long is None
+    long = habit.random() < 0.4 if invented else long
+    bald = habit.random() < 0.1 and invented and not long
     loose = long and day.random() < 0.7
     angle = torch.atan2(painter.side, z - AXIS_Z)
 
     hairline = habit.normal(103, 7) + habit.uniform(-8, 10) * ramp(painter.side, 10, 45)
-    if fringe:
+    if invented:
         fall = max(habit.normal(2, 10) + day.normal(0, 8), 0)
         hairline -= fall * (1 + (habit.normal(0, 0.5) + day.normal(0, 0.4)) * x / 50)
     hairline = hairline.clamp_(min=62).lerp(y.new_tensor(40), ramp(angle, 0.65, 1.25))
@@ -61,12 +66,12 @@ def grow_hair(
         lowest, edge = habit.uniform(-150, -60) + day.normal(0, 10), day.uniform(1.05, 1.25)
         inside = inside.maximum(torch.minimum(70 * (angle - edge), y - lowest))
     cover = ramp(inside + 2 * painter.grain(day, 8, 70), -4, 4)
-    if bald and not long:
+    if bald:
         cover *= 0.8 * ramp(y, 95, 65)
     strands = day.normal(1, 0.06) + 0.13 * painter.grain(day, 7, 100)
     painter.coat(floats(hair, x.device)[:, None, None] * strands, cover)
 
-    bulk = (2 if bald and not long else habit.uniform(6, 17)) * day.uniform(0.65, 1.35)
+    bulk = (2 if bald else habit.uniform(6, 17)) * day.uniform(0.65, 1.35)
     thickness = bulk * ramp(inside, -3, 25) * (1 + 0.2 * painter.grain(day, 6, 9))
     radial = torch.stack([x, (y - 50).clamp(min=0), z - AXIS_Z])
     radius = radial.square().sum(0).sqrt()

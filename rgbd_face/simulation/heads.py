@@ -1,6 +1,7 @@
 """One person's head on one day, and moving it."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from kornia.geometry.conversions import axis_angle_to_rotation_matrix
@@ -30,12 +31,12 @@ class Poses(Batch):
     expression: Tensor
     stride: Tensor
 
-    @property
+    @cached_property
     def body_rotation(self) -> Tensor:
         """(N, 3, 3) from the body's axes to the world's."""
         return rotation_about(1, self.heading)
 
-    @property
+    @cached_property
     def head_rotation(self) -> Tensor:
         yaw, pitch, roll = self.turn.unbind(1)
         level = rotation_about(1, self.heading + yaw)
