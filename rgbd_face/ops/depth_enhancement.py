@@ -15,6 +15,8 @@ from rgbd_face.ops.depth_cleanup import HoleWidth, Window, fill_holes, in_pieces
 from rgbd_face.parts import checked
 
 Iterations = Annotated[int, Field(ge=1, le=200)]
+# The median window of the first guess. Registration makes one stray measurement 3 pixels wide.
+_FIRST_GUESS = 5
 
 
 def _gaussian(squared_distance: Tensor) -> Tensor:
@@ -40,18 +42,18 @@ class MarkovRandomField(nn.Module):
     def __init__(
         self,
         *,
-        smoothness: PositiveFloat = 2.0,
-        color_sigma: PositiveFloat = 30.0,
-        depth_sigma: PositiveFloat = 0.02,
+        smoothness: PositiveFloat = 3.0,
+        color_sigma: PositiveFloat = 15.0,
+        depth_sigma: PositiveFloat = 0.05,
         fill: HoleWidth = 6,
-        iterations: Iterations = 12,
+        iterations: Iterations = 14,
     ) -> None:
         super().__init__()
         self.smoothness, self.color_sigma, self.depth_sigma = smoothness, color_sigma, depth_sigma
         self.fill, self.iterations = fill, iterations
 
     def forward(self, depth: Tensor, guide: Tensor | None = None) -> Tensor:
-        return in_pieces(self._solve, depth, guide, 2 + self.fill + self.iterations)
+        return in_pieces(self._solve, depth, guide, _FIRST_GUESS + self.fill + self.iterations)
 
     def _links(self, start: Tensor, guide: Tensor | None, dim: int) -> Tensor:
         """w between each pixel and the next along `dim`."""
@@ -63,7 +65,7 @@ class MarkovRandomField(nn.Module):
         return _gaussian(distance).mul_(both_known).mul_(self.smoothness)
 
     def _solve(self, depth: Tensor, guide: Tensor | None) -> Tensor:
-        start = fill_holes(median(depth, 3), self.fill)
+        start = fill_holes(median(depth, _FIRST_GUESS), self.fill)
         guide = None if guide is None else guide.to(depth.dtype).contiguous()
         across = pad(self._links(start, guide, -1), (1, 1))
         down = pad(self._links(start, guide, -2), (0, 0, 1, 1))
@@ -92,11 +94,11 @@ class LayeredBilateral(nn.Module):
     """Yang et al. (2007): filter a cost volume by colour, take its minimum, refine, and repeat.
 
     A layer's cost is its squared distance to a measurement, cut off at `truncation` metres. Each
-    layer is averaged over a `size` window, weighted by nearness and by likeness of colour
-    (`color_sigma`, in levels). A parabola through the best layer and its neighbours gives depth
-    between layers. Our change: the `layers`, `step` metres apart, are centred on each pixel's own
-    estimate, because layers spanning a room would number thousands. Holes up to `fill` pixels
-    wide are filled; wider ones stay.
+    layer is averaged over `size` x `size` neighbours, `spacing` pixels apart, weighted by nearness
+    and by likeness of colour (`color_sigma`, in levels). A parabola through the best layer and its
+    neighbours gives depth between layers. Our change: the `layers`, `step` metres apart, are
+    centred on each pixel's own estimate, because layers spanning a room would number thousands.
+    Holes up to `fill` pixels wide are filled; wider ones stay.
     """
 
     @checked
@@ -104,23 +106,25 @@ class LayeredBilateral(nn.Module):
         self,
         *,
         size: Window = 5,
-        color_sigma: PositiveFloat = 30.0,
-        truncation: PositiveFloat = 0.03,
+        spacing: Annotated[int, Field(ge=1, le=8)] = 2,
+        color_sigma: PositiveFloat = 15.0,
+        truncation: PositiveFloat = 0.2,
         layers: Annotated[Window, Field(ge=3)] = 5,
-        step: PositiveFloat = 0.004,
+        step: PositiveFloat = 0.005,
         fill: HoleWidth = 6,
         iterations: Iterations = 1,
     ) -> None:
         super().__init__()
-        self.size, self.color_sigma, self.truncation = size, color_sigma, truncation
+        self.size, self.spacing = size, spacing
+        self.color_sigma, self.truncation = color_sigma, truncation
         self.layers, self.step, self.fill, self.iterations = layers, step, fill, iterations
 
     def forward(self, depth: Tensor, guide: Tensor | None = None) -> Tensor:
-        reach = 1 + self.fill + self.iterations * (self.size // 2)
+        reach = _FIRST_GUESS + self.fill + self.iterations * self.spacing * (self.size // 2)
         return in_pieces(self._enhance, depth, guide, reach)
 
     def _enhance(self, depth: Tensor, guide: Tensor | None) -> Tensor:
-        estimate = fill_holes(median(depth, 3), self.fill)
+        estimate = fill_holes(median(depth, _FIRST_GUESS), self.fill)
         guide = None if guide is None else guide.to(depth.dtype).contiguous()
         for _ in range(self.iterations):
             offset = self._best_offset(self._cost_volume(estimate, depth, guide))
@@ -129,16 +133,16 @@ class LayeredBilateral(nn.Module):
 
     def _cost_volume(self, estimate: Tensor, depth: Tensor, guide: Tensor | None) -> Tensor:
         """(N, layers, H, W), less the truncated cost, so that a far measurement adds nothing."""
-        half = self.size // 2
+        half = self.size // 2 * self.spacing
         offsets = (torch.arange(self.layers, device=depth.device) - self.layers // 2) * self.step
         candidates = estimate + offsets[:, None, None]
         padded = pad(depth, (half,) * 4)
         measured = padded.sign()
         colors = None if guide is None else pad(guide, (half,) * 4)
         cost = torch.zeros_like(candidates)
-        for row in range(self.size):
-            for column in range(self.size):
-                nearness = ((row - half) ** 2 + (column - half) ** 2) / (self.size / 3) ** 2
+        for row in range(0, 2 * half + 1, self.spacing):
+            for column in range(0, 2 * half + 1, self.spacing):
+                nearness = ((row - half) ** 2 + (column - half) ** 2) / (half + 0.5) ** 2
                 distance = torch.full_like(depth, nearness)
                 if colors is not None and guide is not None:
                     unlike = (_window(colors, row, column, depth) - guide).square_()

@@ -82,10 +82,11 @@ def _covered(centre: Tensor, half: Tensor, length: int, counts: tuple[int, ...])
 
     Lines count from 1. Whatever falls outside goes to the border lines 0 and `length + 1`.
     """
-    centre = centre.nan_to_num_(-99).add_(1)
-    first, last = (centre - half).ceil_(), centre.add_(half).floor_().clamp_(0, length + 1)
+    centre = centre.nan_to_num_(-99).clamp_(-99, length + 99).add_(1)
+    first = (centre - half).ceil_().int()
+    last = centre.add_(half).clamp_(0, length + 1).int()
     return [
-        (first[:, :count] + step).clamp_(min=0).clamp_(max=last[:, :count]).long()
+        (first[:, :count] + step).clamp_(min=0).clamp_(max=last[:, :count])
         for step, count in enumerate(counts)
     ]
 
@@ -99,8 +100,12 @@ def _draw(values: Tensor, x: Tensor, y: Tensor, plan: Plan, empty: Tensor) -> Te
         row *= width + 2
         for column in columns:
             count = min(row.shape[1], column.shape[1])
-            canvas.scatter_reduce_(1, row[:, :count] + column[:, :count], values, "amin")
+            canvas.scatter_reduce_(1, (row[:, :count] + column[:, :count]).long(), values, "amin")
     return canvas.view(-1, 1, height + 2, width + 2)[..., 1:-1, 1:-1]
+
+
+def _zero_from(values: Tensor, limit: float) -> Tensor:
+    return torch.threshold_(values.neg_(), -limit, -0.0).neg_()
 
 
 def _register(depth: Tensor, ir: Tensor | None, camera: Camera) -> tuple[Tensor, Tensor | None]:
@@ -113,24 +118,27 @@ def _register(depth: Tensor, ir: Tensor | None, camera: Camera) -> tuple[Tensor,
         for direction, offset in zip(plan.directions, camera.translation, strict=True)
     )
     x, y = plan.canvas.project_planes(x, y, z)
+    # Positive floats sort as their bits do, and a minimum of integers is several times as fast.
     if ir is None:
-        depth = _draw(z, x, y, plan, z.new_full((1,), FAR))
+        empty = z.new_full((1,), FAR).view(torch.int32)
+        depth = _draw(z.view(torch.int32), x, y, plan, empty).view(torch.float32)
     else:
-        # Positive floats sort as their bits do, so with depth in the upper half of an integer,
-        # one minimum picks the nearest surface and carries its infrared along.
+        # With depth in the upper half, the nearest surface carries its infrared along.
         pairs = torch.stack([ir.flatten(1).gather(1, pixels), z], dim=-1).view(torch.int64)
         drawn = _draw(pairs[..., 0], x, y, plan, z.new_full((2,), FAR).view(torch.int64))
         ir, depth = drawn[..., None].view(torch.float32).unbind(-1)
-        ir = ir * (depth < FAR / 100)
+        ir = ir.clone(memory_format=torch.contiguous_format).mul_(depth < FAR / 100)
 
+    # In place from here on: on a CPU, fresh memory of this size costs more than the arithmetic.
+    depth = depth.clone(memory_format=torch.contiguous_format)
     size = (camera.color.height, camera.color.width)
     if depth.shape[-2:] != size:
-        depth = depth.contiguous()
         nearest = interpolate(depth, size, mode="nearest-exact")
-        ratio = interpolate(depth, size, mode="bilinear").div_(nearest).sub_(1)
-        depth = nearest.addcmul_(nearest, ratio.sub_(ratio.hardshrink(MAX_BLEND)))
+        change = interpolate(depth, size, mode="bilinear").div_(nearest).sub_(1)
+        change = _zero_from(torch.threshold_(change, -MAX_BLEND, 0), MAX_BLEND)
+        depth = nearest.addcmul_(nearest, change)
         ir = None if ir is None else interpolate(ir, size, mode="nearest-exact")
-    return torch.threshold_(-depth, -FAR / 100, 0).abs_(), ir
+    return _zero_from(depth, FAR / 100), ir
 
 
 def register(

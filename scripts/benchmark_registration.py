@@ -1,0 +1,100 @@
+"""Registration beside the same algorithm in numpy and OpenCV, on one core.
+
+    python scripts/benchmark_registration.py AZURE_RECORDING.mkv
+
+The recording's first depth frame is registered to 720p and 1080p with its own calibration. Both
+sides reuse the same precomputed rays and rectangle sizes.
+"""
+
+import argparse
+import time
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
+
+import cv2
+import numpy as np
+import torch
+
+from rgbd_face.ops.registration import FAR, MAX_BLEND, plan_registration, register
+from rgbd_face.sources import SourceSettings, find_recordings
+from rgbd_face.structures import Camera, Intrinsics
+
+
+def project_numpy(points: np.ndarray, lens: Intrinsics) -> np.ndarray:
+    """(3, K) to (2, K)."""
+    k1, k2, p1, p2, k3, k4, k5, k6 = lens.distortion
+    x, y = points[:2] / points[2]
+    r2 = x * x + y * y
+    gain = (1 + r2 * (k1 + r2 * (k2 + r2 * k3))) / (1 + r2 * (k4 + r2 * (k5 + r2 * k6)))
+    gain += 2 * p2 * x + 2 * p1 * y
+    return np.stack(
+        [(x * gain + p2 * r2) * lens.fx + lens.cx, (y * gain + p1 * r2) * lens.fy + lens.cy]
+    )
+
+
+def project_opencv(points: np.ndarray, lens: Intrinsics) -> np.ndarray:
+    matrix = np.array([[lens.fx, 0, lens.cx], [0, lens.fy, lens.cy], [0, 0, 1]])
+    pose = np.zeros(3), np.zeros(3)
+    return cv2.projectPoints(points.T, *pose, matrix, np.array(lens.distortion))[0][:, 0].T
+
+
+def register_numpy(depth: np.ndarray, camera: Camera, project: Callable) -> np.ndarray:
+    plan = plan_registration(camera, torch.device("cpu"))
+    width, height = plan.canvas.width, plan.canvas.height
+    distance = depth.ravel()[plan.pixels.numpy()]
+    measured = np.flatnonzero(distance)
+    points = plan.directions.numpy().take(measured, axis=1) * distance[measured]
+    points += np.float32(camera.translation)[:, None]
+    centres, half = project(points, plan.canvas) + 1, plan.half_size.numpy().take(measured, axis=1)
+    first = np.ceil(centres - half).astype(np.intp)
+    last = np.floor(centres + half).astype(np.intp).clip(0, [[width + 1], [height + 1]])
+    counts = np.searchsorted(measured, plan.counts)
+    lines = [(first[:, :n] + step).clip(0, last[:, :n]) for step, n in enumerate(counts)]
+
+    canvas = np.full((height + 2) * (width + 2), FAR, np.float32)
+    for _, rows in lines:
+        rows *= width + 2
+        for columns, _ in lines:
+            n = min(len(rows), len(columns))
+            np.minimum.at(canvas.view(np.int32), rows[:n] + columns[:n], points[2, :n].view("i4"))
+    result = canvas.reshape(height + 2, width + 2)[1:-1, 1:-1]
+    size = camera.color.width, camera.color.height
+    if size != (width, height):
+        nearest = cv2.resize(result, size, interpolation=cv2.INTER_NEAREST_EXACT)
+        smooth = cv2.resize(result, size, interpolation=cv2.INTER_LINEAR)
+        result = np.where(cv2.absdiff(smooth, nearest) <= MAX_BLEND * nearest, smooth, nearest)
+    return cv2.threshold(result, FAR / 100, 0, cv2.THRESH_TOZERO_INV)[1]
+
+
+def best_milliseconds(work: Callable[[], object], repeats: int = 20) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.process_time()
+        work()
+        times.append(time.process_time() - start)
+    return 1000 * min(times)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("recording")
+    (recording,) = find_recordings(parser.parse_args().recording)
+    torch.set_num_threads(1)
+    cv2.setNumThreads(1)
+    own = recording.open().camera
+    depth = next(recording.open(SourceSettings(modalities=("depth",))).batches(1)).depth
+    for size in ((1280, 720), (1920, 1080)):
+        camera = replace(own, color=own.color.resized(*size))
+        ours = register(depth, camera)[0][0, 0].numpy()
+        taken = best_milliseconds(partial(register, depth, camera))
+        with_ir = best_milliseconds(partial(register, depth, camera, depth))
+        print(f"{size[1]}p: {taken:.1f} ms; with infrared {with_ir:.1f} ms")
+        for project in (project_numpy, project_opencv):
+            peer = partial(register_numpy, depth[0, 0].numpy(), camera, project)
+            same, peers = np.mean(np.abs(peer() - ours) < 1e-4), best_milliseconds(peer)
+            print(f"  {project.__name__}: {peers:.1f} ms, {peers / taken:.2f}x; {same:.3%} agree")
+
+
+if __name__ == "__main__":
+    main()
