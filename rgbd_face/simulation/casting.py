@@ -83,8 +83,9 @@ class Cast:
         actors = []
         for role, move, at in moves:
             head = self._people[role.kind].head(role.number, take.session)
-            height = HEAD_HEIGHT + stream(self.seed, role.subject, "height").uniform(-0.14, 0.18)
             key = (self.seed, role.subject, take.session)
+            # Even height changes between sessions, so that only the head says who someone is.
+            height = HEAD_HEIGHT + stream(*key, "height").uniform(-0.14, 0.18)
             body = Body.draw(stream(*key, "clothes"), head.skin_colour, height)
             motion = move(course, at, height, key, head.paint.device)
             actors.append(Actor(role.subject, head, body, motion))

@@ -10,7 +10,7 @@ import torch
 from torch import Tensor
 
 from rgbd_face.simulation.heads import Head, Poses
-from rgbd_face.simulation.rendering import Canvas, Surface
+from rgbd_face.simulation.rendering import Canvas, Surface, Viewpoint
 
 _BOX = ("x1", "y1", "x2", "y2")
 _MEASURED = (
@@ -24,6 +24,15 @@ FACE_COLUMNS = ("recording", "session", "frame", "time", "subject", *_MEASURED, 
 MIN_UNOCCLUDED, MAX_YAW = 0.7, 70
 # Something this many metres in front of a point on a face is not that person's own head.
 _OWN_HEAD = 0.27
+
+
+def _body_box(surfaces: Sequence[Surface], view: Viewpoint) -> Tensor:
+    """(4,) box round the part of a person that is in the picture, whether hidden or not."""
+    pixels = view.project(torch.cat([s.points.flatten(1, 3) for s in surfaces], dim=1))[0][0]
+    x, y = (pixels[pixels.isfinite().all(1)] + 0.5).T
+    height, width = view.size
+    x, y = x[(y > 0) & (y < height)].clamp(0, width), y.clamp(0, height)
+    return torch.stack([x.min(), y.min(), x.max(), y.max()])
 
 
 def describe_face(
@@ -40,11 +49,10 @@ def describe_face(
     clear = 1 / canvas.nearness[0, row, column] > depth[inside] - _OWN_HEAD
     unoccluded = clear.sum()[None] / len(pixels)
 
-    outline = view.project(torch.cat([s.points.flatten(1, 3) for s in surfaces], dim=1))[0][0] + 0.5
-    outline = outline[outline.isfinite().all(1)].clamp(0 * size, size)
+    body = _body_box(surfaces, view)
     box, landmarks, distance = head.annotate(poses, view)
     yaw = poses.yaw_from(view.position)
-    measured = (box[0], landmarks.flatten(), *outline.aminmax(dim=0), distance, yaw, unoccluded)
+    measured = (box[0], landmarks.flatten(), body, distance, yaw, unoccluded)
     face = dict(zip(_MEASURED, (round(v, 3) for v in torch.cat(measured).tolist()), strict=True))
     return face | {
         "visible": int(face["unoccluded"] >= MIN_UNOCCLUDED and abs(face["yaw"]) <= MAX_YAW)

@@ -99,6 +99,14 @@ def test_true_distance_and_occlusion_match_the_recorded_depth(lap):
     assert ahead[truth.unoccluded == 0].median() > 0.4
 
 
+def test_body_boxes_hold_their_faces_and_have_a_body_s_size(lap):
+    frames, truth = lap
+    whole = truth.query("visible == 1 and body_y2 < 270")
+    assert len(whole.query("body_x1 <= x1 and x2 <= body_x2 and body_y1 <= y1")) == len(whole) > 20
+    metres = (whole.body_y2 - whole.body_y1) * whole.distance_m / frames.intrinsics.fy
+    assert metres.between(1.5, 2.2).all()
+
+
 def test_a_dark_spell_dims_colour_and_spares_infrared(lap):
     frames, truth = lap
     light = truth.groupby("frame").light.first()
