@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from matplotlib import colormaps
+from kornia.color import ColorMap
 from pydantic import PositiveInt
 from torch import Tensor, nn
 
@@ -18,7 +18,6 @@ from rgbd_face.files.images import write_picture
 from rgbd_face.ops.outlines import outlines, shrink
 from rgbd_face.parts import checked
 from rgbd_face.sources import Recording, Source, SourceSettings, find_recordings
-from rgbd_face.sources.units import is_plausible
 from rgbd_face.structures import Frames
 
 log = logging.getLogger(__name__)
@@ -53,8 +52,8 @@ def _write_pictures(frame: Frames, cleanup: nn.Module | None, out: Path) -> None
     write_picture(out / "overlay" / "edges.png", outline_color.where(outlines(depth)[0], rgb[0]))
     # By inverse distance, which gives near things, such as people, most of the colours.
     nearness = (depth[depth > 0].median() / 2 / depth[0, 0]).nan_to_num_(0, 0).clamp_(max=1)
-    tint = torch.from_numpy(colormaps["turbo"](nearness.numpy(), bytes=True)[..., :3])
-    blend = rgb[0] // 2 + tint.permute(2, 0, 1) // 2
+    palette = (ColorMap("turbo", 256).colors * 127).byte()
+    blend = rgb[0] // 2 + palette[:, (nearness * 255).long()]
     write_picture(out / "overlay" / "depth.png", blend.where(depth[0] > 0, rgb[0] // 4))
 
 
@@ -76,14 +75,8 @@ def _depth_warnings(source: Source, figures: dict[str, Any]) -> list[str]:
     where = source.reader.location
     if "depth" not in source.modalities:
         return [f"{where}: no depth was read, so there is nothing to register or to draw."]
-    distances = figures["range_m"]
-    if distances is None:
+    if figures["range_m"] is None:
         return [f"{where}: no pixel has a depth. Check depth_scale and the calibration."]
-    if not is_plausible(distances["median"]) or distances["p99"] > 15:
-        return [
-            f"{where}: the depth units are implausible: the median is {distances['median']:g} m "
-            f"and the far end {distances['p99']:g} m. Check depth_scale, the units per metre."
-        ]
     return []
 
 

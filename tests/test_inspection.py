@@ -84,3 +84,8 @@ def test_a_long_recording_is_counted_in_full_and_sampled_evenly(tmp_path):
     assert sampled["frames"] == whole["frames"] == whole["frames_examined"] == 400
     assert sampled["frames_examined"] < 60
     assert sampled["range_m"]["median"] == pytest.approx(whole["range_m"]["median"], abs=0.01)
+
+
+def test_its_own_output_is_not_taken_for_a_recording(tmp_path):
+    w.write_folder(tmp_path / "a")
+    assert inspect(tmp_path, tmp_path / "first") == inspect(tmp_path, tmp_path / "second")

@@ -87,7 +87,9 @@ def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
         yield folder
         if not _is_recording(folder):
             for child in list_folders(folder):
-                yield from _walk(child, seen)
+                # What `inspect` writes has a depth/ folder too.
+                if not ((child / "summary.json").is_file() and (child / "overlay").is_dir()):
+                    yield from _walk(child, seen)
 
 
 def _is_recording(folder: Path) -> bool:

@@ -40,9 +40,9 @@ def folder_streams(folder: Path) -> Streams:
         if place := find_folder(folder, *names) or next(named, None):
             streams[modality] = place
     videos = [p for p in files if p.suffix.lower() in VIDEO_SUFFIXES and p not in streams.values()]
-    if "depth" in streams and "rgb" not in streams and len(videos) == 1:
-        streams["rgb"] = videos[0]
-    return streams
+    if "rgb" in streams or not videos:
+        return streams
+    return {"rgb": videos[0], **streams} if "depth" in streams and len(videos) == 1 else {}
 
 
 def dump_streams(depth: Path) -> Streams:

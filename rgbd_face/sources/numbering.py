@@ -75,9 +75,9 @@ def _ticks_per_second(numbers: list[float], step: float, is_decimal: bool) -> fl
 
 
 def _refuse_shifted(keys: Mapping[Modality, list[float]], folder: Path) -> None:
+    """Streams that both start and end the same distance apart may just count differently."""
     color, depth = sorted(keys.get("rgb", [])), sorted(keys.get("depth", []))
-    shifts = {d - c for c, d in zip(color, depth, strict=False)}
-    if len(color) == len(depth) and len(shifts) == 1 and shifts != {0}:
+    if color and depth and depth[0] - color[0] == depth[-1] - color[-1] != 0:
         raise UserError(
             f"{folder}: colour is numbered from {color[0]:.0f} and depth from {depth[0]:.0f}, so "
             f"it is unclear how the frames pair. Rename or remove files. {BY_ORDER}"

@@ -63,9 +63,7 @@ _DEPTH_TRANSPORT_HEADER = 12
 @contextmanager
 def _open_bag(path: Path) -> Iterator[Any]:
     try:
-        from rosbags.highlevel import AnyReader, AnyReaderError
-        from rosbags.rosbag1 import ReaderError as Ros1Error
-        from rosbags.rosbag2 import ReaderError as Ros2Error
+        from rosbags.highlevel import AnyReader
         from rosbags.typesys import Stores, get_typestore
     except ImportError:
         raise UserError(
@@ -74,11 +72,13 @@ def _open_bag(path: Path) -> Iterator[Any]:
     try:
         with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as bag:
             yield bag
-    except (AnyReaderError, Ros1Error, Ros2Error, UnicodeDecodeError) as error:
+    except UserError:
+        raise
+    except Exception as error:  # Each storage and compression library raises its own types.
         raise UserError(
-            f"{path} cannot be read as a ROS bag ({error}). A ROS 1 bag ends in lower-case .bag, "
+            f"{path} cannot be read as a ROS bag ({error!r}). A ROS 1 bag ends in lower-case .bag, "
             "and if it is cut short, `rosbag reindex` repairs it."
-        ) from None
+        ) from error
 
 
 def _messages(bag: Any, topics: Collection[str]) -> Iterator[tuple[str, float, Any]]:

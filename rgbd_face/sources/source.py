@@ -129,6 +129,7 @@ class Source:
             whole = [frames for c in captures if len(frames := self.load([c], device))]
             return Frames.cat(whole) if whole else Frames()
         rgb, depth, ir = (images.get(modality) for modality in MODALITIES)
+        ir = None if ir is None else ir.float()
         if depth is not None:
             depth = self._metres(depth)
             if self._registers:

@@ -28,48 +28,61 @@ def to_metres(raw: Tensor, settings: SourceSettings) -> Tensor:
     return raw / settings.depth_scale
 
 
-def is_plausible(median_metres: float) -> bool:
-    """Whether a Kinect could see a scene that has this median distance."""
+def _is_plausible(median_metres: float) -> bool:
     return 0.2 <= median_metres <= 8
 
 
-def _doubt_about_millimetres(values: Tensor, size: tuple[int, ...]) -> str | None:
-    median, far = (float(values.kthvalue(int(q * len(values)) + 1).values) for q in (0.5, 0.99))
-    levels = values.unique()
-    if levels[-1] == _NO_DISPARITY and (levels[:-1] < 1100).all():
+def _doubt(values: Tensor, scale: float, farthest: float = 16) -> str | None:
+    """Why measured values, at `scale` units a metre, are not what a Kinect would see."""
+    if values.max() == _NO_DISPARITY and 0 < (values * (values < _NO_DISPARITY)).max() < 1100:
         return "its values look like 11-bit disparity"
-    # Only a Kinect v1 writes 640x480, and it sees no further than 10 m.
-    if not is_plausible(median / 1000) or far > (10_000 if size == (480, 640) else 20_000):
-        return f"as millimetres its median would be {median / 1000:.3g} m, up to {far / 1000:.3g} m"
+    ranks = (int(share * len(values)) + 1 for share in (0.5, 0.99))
+    median, far = (float(values.kthvalue(rank).values) / scale for rank in ranks)
+    if _is_plausible(median) and far <= farthest:
+        return None
+    return f"at {scale:g} a metre its median would be {median:.3g} m, reaching {far:.3g} m"
+
+
+def _doubt_about_millimetres(values: Tensor, is_v1: bool) -> str | None:
+    if doubt := _doubt(values, 1000, farthest=10 if is_v1 else 20):
+        return doubt
+    levels = values.unique()
     for factor in (5, 8):
-        if len(levels) >= 30 and median >= 400 * factor and (levels % factor == 0).all():
+        if len(levels) >= 30 and values.median() >= 400 * factor and not (levels % factor).any():
             return f"every value is a multiple of {factor}"
     return None
 
 
-def settle_units(reader: Reader, raw: Tensor) -> None:
-    """Give the reader a `depth_scale`, judged from a (1, H, W) frame, if nothing states one."""
-    if reader.settings.depth_scale or reader.settings.depth_encoding != "linear":
-        return
-    if raw.dtype == torch.uint8:
-        raise UserError(
-            f"{reader.location}: depth is saved as 8-bit or colour pictures, whose levels are not "
-            "distances. Export it as 16-bit, or read colour alone with modalities=[rgb]."
-        )
+def _infer_scale(reader: Reader, raw: Tensor) -> tuple[int, str]:
     values = raw[raw > 0]
     if not len(values):
         raise UserError(f"{reader.location}: depth starts empty, so it has no units. {_CHOICES}")
-    median, size = float(values.median()), tuple(raw.shape[1:])
-    doubt = _doubt_about_millimetres(values, size)
-    could_be_tum = reader.tum_style and size == (480, 640) and 0.5 <= median / 5000 <= 8
-    if is_plausible(median) and values.max() < 100:
-        scale, meaning = 1, "metres"
-    elif could_be_tum and doubt:
-        scale, meaning = 5000, "5000 units a metre, as in TUM files"
-    elif doubt or could_be_tum:
+    median, is_v1 = float(values.median()), raw.shape[1:] == (480, 640)
+    if _is_plausible(median) and values.max() < 100:
+        return 1, "metres"
+    doubt = _doubt_about_millimetres(values, is_v1)
+    could_be_tum = reader.tum_style and is_v1 and 0.5 <= median / 5000 <= 8
+    if could_be_tum and doubt:
+        return 5000, "5000 units a metre, as in TUM files"
+    if could_be_tum or doubt:
         doubt = doubt or "the folder is laid out like TUM's, but the values fit millimetres too"
         raise UserError(f"{reader.location}: the units of depth are unclear: {doubt}. {_CHOICES}")
-    else:
-        scale, meaning = 1000, "millimetres"
-    reader.assume(depth_scale=scale)
-    reader.warn(f"{reader.location} states no depth_scale. Its units were taken as {meaning}.")
+    return 1000, "millimetres"
+
+
+def settle_units(reader: Reader, raw: Tensor) -> None:
+    """Check the reader's `depth_scale` against a (1, H, W) frame, or give it one."""
+    scale = reader.settings.depth_scale
+    if raw.dtype == torch.uint8 and not (scale and _is_plausible(128 / scale)):
+        raise UserError(
+            f"{reader.location}: depth is saved as 8-bit or colour pictures, whose levels are not "
+            "millimetres. Export it as 16-bit, or read colour alone with modalities=[rgb]."
+        )
+    if reader.settings.depth_encoding != "linear":
+        return
+    if scale is None:
+        scale, meaning = _infer_scale(reader, raw)
+        reader.assume(depth_scale=scale)
+        reader.warn(f"{reader.location} states no depth_scale. Its units were taken as {meaning}.")
+    elif raw.any() and (doubt := _doubt(raw[raw > 0].float(), scale)):
+        reader.warn(f"{reader.location}: the depth units are implausible: {doubt}. {_CHOICES}")

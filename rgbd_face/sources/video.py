@@ -40,8 +40,10 @@ def open_video(path: Path) -> Iterator["InputContainer"]:
             "Copy it again."
         ) from None
     with container:
-        if not container.streams.video:
-            raise UserError(f"{path} has no video track. Is it cut short? Copy it again.")
+        if not (container.streams.video and container.streams.video[0].codec_context):
+            raise UserError(
+                f"{path} has no video track that can be decoded. Is it cut short? Copy it again."
+            )
         yield container
 
 

@@ -18,6 +18,13 @@ def test_a_folder_of_recordings_is_searched_in_counting_order(tmp_path):
     assert names[2:] == ["b", "old", "day 2/take9", "day 2/take10"]
 
 
+def test_a_stray_depth_folder_hides_no_recordings(tmp_path):
+    for name in ("a.mkv", "b.mkv"):
+        (tmp_path / name).touch()
+    w.write_folder(tmp_path, [], [0])
+    assert [recording.name for recording in find_recordings(tmp_path)] == ["a", "b"]
+
+
 @pytest.mark.parametrize("name", ["clip.mp4", "clip.mkv"])
 def test_a_plain_video_has_colour_and_no_depth(tmp_path, name):
     frames, warnings = w.read(w.write_video(tmp_path / name, [w.color(n) for n in range(7)]))

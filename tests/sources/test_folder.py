@@ -47,6 +47,9 @@ def test_streams_numbered_from_0_and_from_1_are_ambiguous(tmp_path):
     with pytest.raises(UserError, match=r"numbered from 0 and depth from 1.*pairing=order"):
         w.read(tmp_path)
     assert w.numbers(w.read(tmp_path, pairing="order")[0]) == [(0, 1), (1, 2), (2, 3)]
+    (tmp_path / "depth" / "2.png").unlink()
+    with pytest.raises(UserError, match="numbered from 0 and depth from 1"):
+        w.read(tmp_path)
 
 
 @pytest.mark.parametrize(
@@ -83,7 +86,7 @@ def test_two_files_for_one_frame_are_refused(tmp_path):
 
 def test_streams_with_nothing_in_common_are_refused(tmp_path):
     with pytest.raises(UserError, match="none pair"):
-        w.read(w.write_folder(tmp_path, [0, 1, 2], [7, 9]))
+        w.read(w.write_folder(tmp_path, [0, 1, 2], [7, 8]))
 
 
 def test_a_frame_that_is_damaged_or_of_another_size_is_skipped_and_named(tmp_path):

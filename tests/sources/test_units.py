@@ -52,8 +52,16 @@ def test_a_near_scene_in_fifths_of_a_millimetre_is_not_taken_for_a_far_one(tmp_p
 
 
 def test_a_picture_of_depth_is_never_millimetres(tmp_path):
-    with pytest.raises(UserError, match="8-bit"):
-        w.read(folder(tmp_path, (METRES * 70).astype(np.uint8)))
+    folder(tmp_path, (METRES * 70).astype(np.uint8))
+    for scale in (None, 1000):
+        with pytest.raises(UserError, match="8-bit"):
+            w.read(tmp_path, depth_scale=scale)
+    np.testing.assert_allclose(w.read(tmp_path, depth_scale=70)[0].depth[0, 0], METRES, atol=0.015)
+
+
+@pytest.mark.parametrize("values", [METRES, MILLIMETRES * 5, DISPARITY])
+def test_stated_units_that_do_not_fit_are_reported(tmp_path, values):
+    assert "units are implausible" in w.read(folder(tmp_path, values), depth_scale=1000)[1]
 
 
 def test_units_are_judged_on_the_first_frame_that_has_depth(tmp_path):
