@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 import pandas as pd
+import torch
 from torch import Tensor
 
 from rgbd_face.errors import UserError
@@ -37,17 +38,21 @@ class Faces(Batch):
     def modalities(self) -> tuple[Modality, ...]:
         return tuple(name for name in MODALITIES if getattr(self, name) is not None)
 
+    def have(self, modality: Modality) -> Tensor:
+        """(N,) bool on the CPU: which faces have the modality."""
+        if self.labels is not None and modality in self.labels:
+            return torch.tensor((self.labels[modality] != "").to_numpy())
+        return torch.full((len(self),), getattr(self, modality) is not None)
+
     def require(self, modality: Modality, needed_by: str) -> Tensor:
         """The crops of one modality, or an error if any face lacks it."""
         images: Tensor | None = getattr(self, modality)
         if images is None:
             has = " and ".join(self.modalities)
             raise UserError(f"{needed_by} needs {modality}, but these faces have only {has}.")
-        if self.labels is not None and modality in self.labels:
-            lacking = self.labels[self.labels[modality] == ""]
-            if len(lacking):
-                raise UserError(
-                    f"{lacking['origin'].iloc[0]}: there is no {modality} file, and {needed_by} "
-                    "needs one. Add it or remove the row."
-                )
+        if self.labels is not None and not (have := self.have(modality)).all():
+            raise UserError(
+                f"{self.labels['origin'][~have.numpy()].iloc[0]}: there is no {modality} file, "
+                f"and {needed_by} needs one. Add it or remove the row."
+            )
         return images

@@ -12,11 +12,12 @@ class Split:
     train: what a descriptor learns from; often the same rows as the gallery.
     gallery: what the classifier is fitted on.
     probe: what is scored.
-    within_recording: whether one recording is on both sides, which flatters the result.
+    within_recording: whether one recording is on both sides, which flatters the result;
+        None where the labels do not say.
     """
 
     protocol: str
     train: Tensor
     gallery: Tensor
     probe: Tensor
-    within_recording: bool
+    within_recording: bool | None

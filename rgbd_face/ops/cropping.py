@@ -1,0 +1,93 @@
+"""From frames and detections to face crops that say nothing of where the person stood."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+
+from rgbd_face.ops.regions import box_regions, cut_regions, landmark_regions, scale_regions
+from rgbd_face.parts import checked
+from rgbd_face.structures import Detections, Faces, Frames
+from rgbd_face.structures.faces import FACE_DISTANCE
+
+# Eyes, nose tip and mouth corners of a frontal face, in half-widths of its box from the centre.
+TEMPLATE = ((-0.45, -0.34), (0.45, -0.34), (0.0, 0.23), (-0.41, 0.63), (0.41, 0.63))
+# A face box's width over its height.
+BOX_ASPECT = 0.73
+# Depth further than this from the face, in metres, is the room or someone else.
+HEAD_REACH = 0.15
+# The median distance of a face's surface from its median depth, in metres.
+_TYPICAL_RELIEF = 0.015
+_PROBE_SIZE = 16
+
+
+class Cropper(nn.Module):
+    """Cuts every modality of each detected face to one square grid.
+
+    Args:
+        size: side of the crop in pixels.
+        scale: the crop's extent as a multiple of the face box.
+        align: place the crop by the five landmarks, where a face has them, and not by its box.
+        depth: a cleanup or enhancer, called on the depth crops with the colour crops as guide.
+    """
+
+    @checked
+    def __init__(
+        self,
+        size: Annotated[int, Field(ge=16, le=512)] = 64,
+        scale: Annotated[float, Field(ge=0.25, le=4)] = 1.0,
+        align: bool = False,
+        depth: nn.Module | None = None,
+    ) -> None:
+        super().__init__()
+        self.size, self.scale, self.align, self.depth = size, scale, align, depth
+
+    def forward(self, frames: Frames, detections: Detections) -> Faces:
+        """Landmarks may be NaN for a face without them. uint8 depth is relative, near bright."""
+        frame, face = detections.frame, self._face_regions(detections)
+        regions = scale_regions(face, self.scale)
+        rgb = depth = ir = None
+        if frames.rgb is not None:
+            rgb = cut_regions(frames.rgb, frame, regions, self.size).round().byte()
+        if frames.ir is not None:
+            # Infrared fades with the square of the distance, so its level would give that away.
+            level = face_median(frames.ir, frame, face)[:, None, None, None]
+            ir = cut_regions(frames.ir, frame, regions, self.size, _any_value(frame))
+            ir = torch.where(level > 0, ir / level, 0)
+        if frames.depth is not None:
+            depth = self._cut_depth(frames.depth, frame, face, regions)
+            depth = depth if self.depth is None else self.depth(depth, rgb)
+        return Faces(rgb=rgb, depth=depth, ir=ir)
+
+    def _face_regions(self, detections: Detections) -> Tensor:
+        regions = box_regions(detections.boxes)
+        if not self.align or detections.landmarks is None:
+            return regions
+        aligned = landmark_regions(detections.landmarks, regions.new_tensor(TEMPLATE))
+        aligned = aligned * regions.new_tensor([1, 1 / BOX_ASPECT, 1])
+        return torch.where(aligned.isfinite().flatten(1).all(1)[:, None, None], aligned, regions)
+
+    def _cut_depth(self, maps: Tensor, frame: Tensor, face: Tensor, regions: Tensor) -> Tensor:
+        middle = face_median(maps, frame, face)
+        if maps.is_floating_point():
+            keep = torch.stack([middle - HEAD_REACH, middle + HEAD_REACH], dim=1)
+            crops = cut_regions(maps, frame, regions, self.size, keep)
+            relief = crops - middle[:, None, None, None]
+        else:
+            crops = cut_regions(maps, frame, regions, self.size, _any_value(frame))
+            relief = middle[:, None, None, None] - crops
+            spread = torch.where(crops > 0, relief.abs(), torch.nan).flatten(1).nanmedian(1).values
+            relief = relief * _TYPICAL_RELIEF / spread.clamp(min=1)[:, None, None, None]
+        return torch.where((crops > 0) & (relief.abs() <= HEAD_REACH), relief + FACE_DISTANCE, 0)
+
+
+def _any_value(frame: Tensor) -> Tensor:
+    return torch.tensor([0, torch.inf], device=frame.device).expand(len(frame), 2)
+
+
+def face_median(maps: Tensor, frame: Tensor, regions: Tensor) -> Tensor:
+    """(K,) median of a map with holes over the middle of each face; 0 where that is all holes."""
+    middle = scale_regions(regions, 0.6)
+    samples = cut_regions(maps, frame, middle, _PROBE_SIZE, _any_value(frame)).flatten(1)
+    return torch.where(samples > 0, samples, torch.nan).nanmedian(1).values.nan_to_num(0)

@@ -1,0 +1,37 @@
+"""Similarity between every pair of feature vectors."""
+
+from typing import Literal
+
+import torch
+from torch import Tensor
+from torch.nn.functional import normalize
+
+Metric = Literal["cosine", "euclidean", "chi_square"]
+# Chi-square is no matrix product, so it works through (probes, gallery, D) blocks of this size.
+_CPU_BLOCK, _GPU_BLOCK = 2**18, 2**26
+
+
+def similarity(probes: Tensor, gallery: Tensor, metric: Metric) -> Tensor:
+    """(P, D) and (G, D) -> (P, G): the cosine, or minus the distance, so higher is more alike.
+
+    Chi-square is half the sum of (a - b)^2 / (|a| + |b|), which is defined for signed features too.
+    """
+    if metric == "cosine":
+        return normalize(probes) @ normalize(gallery).T
+    if metric == "euclidean":
+        # Centring first keeps the digits that the matrix product form would cancel.
+        centre = gallery.mean(0)
+        return -torch.cdist(probes - centre, gallery - centre)
+    block = _GPU_BLOCK if probes.is_cuda else _CPU_BLOCK
+    columns = max(1, min(len(gallery), block // probes.shape[1]))
+    rows = max(1, block // (columns * probes.shape[1]))
+    parts = [
+        torch.cat([_chi_square(some, part) for some in probes.split(rows)])
+        for part in gallery.split(columns)
+    ]
+    return -torch.cat(parts, dim=1)
+
+
+def _chi_square(probes: Tensor, gallery: Tensor) -> Tensor:
+    mass = probes.abs().add_(1e-12)[:, None] + gallery.abs()
+    return (probes[:, None] - gallery).square_().div_(mass).sum(2) / 2
