@@ -1,0 +1,1 @@
+"""From files to `Faces`, and from their labels to a `Split`."""

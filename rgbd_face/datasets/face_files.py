@@ -1,0 +1,168 @@
+"""Data sets that are a table of image files."""
+
+from abc import ABC, abstractmethod
+from collections import defaultdict
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import torch
+from torch import Tensor
+from torch.nn.functional import interpolate
+from tqdm import tqdm
+
+from rgbd_face.datasets.geometry import check_inside, read_geometry
+from rgbd_face.errors import UserError
+from rgbd_face.files.cache import cached, fingerprint
+from rgbd_face.files.images import read_map, read_rgb
+from rgbd_face.ops.cropping import Cropper, face_median
+from rgbd_face.ops.regions import box_regions
+from rgbd_face.parts import describe
+from rgbd_face.structures import Detections, Faces, Frames
+from rgbd_face.structures.faces import MODALITIES
+
+# Metres. A face outside this range was read in the wrong units.
+_NEAREST, _FARTHEST = 0.2, 16.0
+_ROWS_PER_READ, _PIXELS_PER_PASS = 64, 2**24
+
+Row = dict[str, str]
+Images = dict[str, Tensor]
+
+
+@contextmanager
+def _naming(row: Row) -> Iterator[None]:
+    try:
+        yield
+    except (UserError, OSError) as error:
+        raise UserError(f"{row['origin']}: {error}") from None
+
+
+class FaceFiles(ABC):
+    """Reads, checks, crops and caches. A subclass only lists the files.
+
+    Args:
+        path: the data set's file or folder.
+        depth_scale: units per metre in its 16-bit and float depth files.
+    """
+
+    name: str
+
+    def __init__(self, path: str | Path, depth_scale: float) -> None:
+        self.path, self.depth_scale = Path(path).expanduser(), depth_scale
+        if not str(path) or not self.path.exists():
+            raise UserError(f"The {self.name} path '{path}' does not exist.")
+
+    @abstractmethod
+    def table(self) -> pd.DataFrame:
+        """Text, a row per face: `subject`, `origin`, a path per modality, and any other labels."""
+
+    def check_uncropped(self, image: Tensor) -> None:  # noqa: B027
+        """Refuse a (C, H, W) image that has no box and is known not to be a crop."""
+
+    def load(self, cropper: Cropper, device: torch.device) -> Faces:
+        table = self.table()
+        modalities = [name for name in MODALITIES if name in table and (table[name] != "").any()]
+        rows: list[Row] = table[[*modalities, "origin"]].to_dict("records")
+        faces = read_geometry(table)
+        contents = [[self._hash(row, name) for name in modalities] for row in rows]
+
+        def crop_all() -> Images:
+            crops: Images = {}
+            for positions, cropped in self._crop(rows, faces, cropper.to(device), device):
+                for name, images in cropped.to("cpu").tensors().items():
+                    if name not in crops:
+                        crops[name] = images.new_zeros(len(rows), *images.shape[1:])
+                    crops[name][positions] = images
+            return crops
+
+        settings = (self.name, self.depth_scale, describe(cropper), modalities)
+        crops = cached("crops", (settings, contents, faces.tensors()), crop_all)
+        return Faces(**crops, labels=table)
+
+    @staticmethod
+    def _hash(row: Row, modality: str) -> str:
+        if not row[modality]:
+            return ""
+        path = Path(row[modality])
+        with _naming(row):
+            if not path.is_file():
+                raise UserError(f"the {modality} file {path} does not exist.")
+            return fingerprint(path)
+
+    def _read(self, row: Row, box: Tensor) -> Images:
+        """One row's modalities, all of one size."""
+        with _naming(row):
+            paths = {name: Path(row[name]) for name in MODALITIES if row.get(name)}
+            images: Images = {
+                n: (read_rgb if n == "rgb" else read_map)(p) for n, p in paths.items()
+            }
+            if not images:
+                raise UserError("there is no rgb, depth or ir file.")
+            if "depth" in images and images["depth"].is_floating_point():
+                images["depth"] /= self.depth_scale
+            largest = max(images.values(), key=lambda image: image[0].numel())
+            size = largest.shape[1:]
+            if box.isnan().any():
+                self.check_uncropped(largest)
+                # Each image is the whole crop, at its own sensor's resolution.
+                return {
+                    name: image if image.shape[1:] == size else _enlarge(name, image, size)
+                    for name, image in images.items()
+                }
+            if any(image.shape[1:] != size for image in images.values()):
+                sizes = ", ".join(f"{n} is {i.shape[2]}x{i.shape[1]}" for n, i in images.items())
+                raise UserError(f"{sizes}. One box needs images registered to one size.")
+            check_inside(box.tolist(), size[1], size[0])
+            return images
+
+    def _alike(self, rows: list[Row], boxes: Tensor) -> Iterator[dict[int, Images]]:
+        """Rows by position, in groups of one size and type that can be cropped together."""
+        groups: dict[Any, dict[int, Images]] = defaultdict(dict)
+        pixels = 0
+        progress = tqdm(total=len(rows), desc="reading", unit="face", leave=False, delay=1)
+        with ThreadPoolExecutor(torch.get_num_threads()) as pool, progress:
+            for start in range(0, len(rows), _ROWS_PER_READ):
+                part = slice(start, start + _ROWS_PER_READ)
+                for position, images in enumerate(pool.map(self._read, rows[part], boxes[part])):
+                    kind = tuple((name, i.shape, i.dtype) for name, i in images.items())
+                    groups[kind][start + position] = images
+                    pixels += sum(image.numel() for image in images.values())
+                    progress.update()
+                if pixels > _PIXELS_PER_PASS or part.stop >= len(rows):
+                    yield from groups.values()
+                    groups, pixels = defaultdict(dict), 0
+
+    def _crop(
+        self, rows: list[Row], faces: Detections, cropper: Cropper, device: torch.device
+    ) -> Iterator[tuple[list[int], Faces]]:
+        for group in self._alike(rows, faces.boxes):
+            positions, first = list(group), next(iter(group.values()))
+            stacks = {name: torch.stack([row[name] for row in group.values()]) for name in first}
+            frames = Frames(**stacks, intrinsics=None).to(device)
+            height, width = next(iter(first.values())).shape[1:]
+            chosen = faces[positions]
+            whole = torch.tensor([0.0, 0.0, width, height])
+            boxes = torch.where(chosen.boxes.isnan(), whole, chosen.boxes)
+            found = Detections(torch.arange(len(group)), boxes, chosen.landmarks).to(device)
+            if frames.depth is not None and frames.depth.is_floating_point():
+                self._check_units([rows[position] for position in positions], frames.depth, found)
+            yield positions, cropper(frames, found)
+
+    def _check_units(self, rows: list[Row], depth: Tensor, found: Detections) -> None:
+        distances = face_median(depth, found.frame, box_regions(found.boxes)).tolist()
+        for row, distance in zip(rows, distances, strict=True):
+            if distance and not _NEAREST <= distance <= _FARTHEST:
+                raise UserError(
+                    f"{row['origin']}: at depth_scale={self.depth_scale:g} units per metre, the "
+                    f"face is {distance:.3g} m away. Set data.depth_scale: 1000 for millimetres, "
+                    "1 for metres."
+                )
+
+
+def _enlarge(modality: str, image: Tensor, size: torch.Size) -> Tensor:
+    # Nearest for the maps, so that no hole is blended in.
+    mode = "bilinear" if modality == "rgb" else "nearest-exact"
+    return interpolate(image[None].float(), size, mode=mode)[0].to(image.dtype)

@@ -1,0 +1,66 @@
+"""The box and landmark columns of a table of faces."""
+
+import numpy as np
+import pandas as pd
+import torch
+
+from rgbd_face.errors import UserError
+from rgbd_face.files.tables import read_numbers
+from rgbd_face.structures import Detections
+
+BOX_COLUMNS = ["x1", "y1", "x2", "y2"]
+LANDMARK_COLUMNS = [f"l{axis}{point}" for point in range(1, 6) for axis in "xy"]
+_MIN_SIDE = 4  # pixels
+# Detectors' boxes overhang the edge of a picture a little; more than this is a mistake.
+_MIN_SHARE_INSIDE = 0.75
+
+
+def read_geometry(table: pd.DataFrame) -> Detections:
+    """Row i is the face in frame i. A box or landmarks that a row lacks are NaN."""
+    boxes = _read_group(table, BOX_COLUMNS)
+    landmarks = _read_group(table, LANDMARK_COLUMNS).reshape(-1, 5, 2)
+    sides = boxes[:, 2:] - boxes[:, :2]
+    _refuse(
+        table,
+        (sides < _MIN_SIDE).any(1),
+        f"the box is under {_MIN_SIDE} pixels wide or high. x1,y1 and x2,y2 are its top left and "
+        "bottom right corners, in pixels.",
+    )
+    offsets = np.abs(landmarks - (boxes[:, None, :2] + boxes[:, None, 2:]) / 2)
+    _refuse(
+        table,
+        (offsets > sides[:, None]).any((1, 2)) | (np.ptp(landmarks, axis=1).max(1) < 1),
+        "the landmarks do not lie on the face. Give them in pixels, or leave them empty.",
+    )
+    frame = torch.arange(len(table))
+    return Detections(frame, torch.from_numpy(boxes), torch.from_numpy(landmarks))
+
+
+def _read_group(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    """Columns that mean something only together."""
+    absent = [name for name in columns if name not in table]
+    if absent == columns:
+        return np.full((len(table), len(columns)), np.nan, dtype=np.float32)
+    group = ",".join(columns)
+    if absent:
+        row = table["origin"].iloc[0]
+        raise UserError(f"{row}: there is no '{absent[0]}' column. Give all of {group} or none.")
+    numbers = read_numbers(table, columns)
+    empty = np.isnan(numbers)
+    _refuse(table, empty.any(1) & ~empty.all(1), f"only some of {group} are filled in.")
+    return numbers
+
+
+def _refuse(table: pd.DataFrame, bad: np.ndarray, reason: str) -> None:
+    if bad.any():
+        raise UserError(f"{table['origin'][bad].iloc[0]}: {reason}")
+
+
+def check_inside(box: list[float], width: int, height: int) -> None:
+    x1, y1, x2, y2 = box
+    inside = max(0, min(x2, width) - max(x1, 0)) * max(0, min(y2, height) - max(y1, 0))
+    if inside < _MIN_SHARE_INSIDE * (x2 - x1) * (y2 - y1):
+        raise UserError(
+            f"the box {x1:g},{y1:g},{x2:g},{y2:g} reaches outside its {width}x{height} image. "
+            "Give x1,y1,x2,y2 in that image's pixels."
+        )

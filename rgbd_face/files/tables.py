@@ -1,0 +1,82 @@
+"""CSV files as people and spreadsheets save them."""
+
+import csv
+import io
+import re
+import unicodedata
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from rgbd_face.errors import UserError
+
+_DELIMITERS = ",;\t|"
+
+
+def read_table(path: Path, key_column: str) -> pd.DataFrame:
+    """Every cell as trimmed text, under lower-case headers.
+
+    The header is the first row with `key_column` in it. Blank rows are skipped. The added column
+    `origin` names each row as a spreadsheet numbers it, for messages.
+    """
+    try:
+        text = path.read_text(encoding="utf-8-sig")
+        delimiter, header_row, rows = _split(text, key_column, path)
+    except FileNotFoundError:
+        raise UserError(f"{path} does not exist.") from None
+    except (UnicodeDecodeError, csv.Error) as error:
+        raise UserError(f"{path} is not UTF-8 CSV ({error}). Save it as 'CSV UTF-8'.") from None
+
+    header = [name.lower() for name in rows[header_row]]
+    named = [name for name in header if name]
+    if repeated := [name for name in named if named.count(name) > 1]:
+        raise UserError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
+    width = len(header) - header[::-1].index(named[-1])
+    records = []
+    for number, cells in enumerate(rows[header_row + 1 :], start=header_row + 2):
+        origin = f"{path}, row {number}"
+        if any(cells[width:]):
+            raise UserError(
+                f"{origin}: there are more cells than the {width} headers. "
+                f"Put quotes around any value with {delimiter!r} in it."
+            )
+        if any(cells):
+            records.append({**dict(zip(header, cells, strict=False)), "origin": origin})
+    if not records:
+        raise UserError(f"{path} has a header and no rows.")
+    table = pd.DataFrame(records, columns=list(dict.fromkeys([*named, "origin"]))).fillna("")
+    table[key_column] = [unicodedata.normalize("NFC", name) for name in table[key_column]]
+    table.attrs["decimal_comma"] = delimiter != ","
+    return table
+
+
+def _split(text: str, key_column: str, path: Path) -> tuple[str, int, list[list[str]]]:
+    """The delimiter under which `key_column` is a header, that row's position, and all the rows."""
+    for delimiter in _DELIMITERS:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        rows = [[cell.strip() for cell in row] for row in reader]
+        for position, cells in enumerate(rows):
+            if key_column in map(str.lower, cells):
+                return delimiter, position, rows
+    first = text.strip().partition("\n")[0][:120]
+    raise UserError(f"{path}, row 1: the header has no '{key_column}' column. It reads {first!r}.")
+
+
+def read_numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
+    """(rows, columns) float32, NaN for an empty cell. A decimal comma is read as a point."""
+    numbers = np.full((len(table), len(columns)), np.nan, dtype=np.float32)
+    for position, column in enumerate(columns):
+        cells = table[column]
+        values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
+        bad = (cells != "") & ~np.isfinite(values)
+        if not table.attrs.get("decimal_comma"):
+            # In a comma-separated file this could as well be a thousands separator.
+            bad |= cells.map(lambda cell: bool(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", cell)))
+        if bad.any():
+            row = table[bad].iloc[0]
+            raise UserError(
+                f"{row['origin']}: {column} is {row[column]!r}. Write a plain number like 1234.5."
+            )
+        numbers[:, position] = values
+    return numbers
