@@ -8,7 +8,7 @@ import pkgutil
 from typing import Any
 
 from pydantic import ConfigDict, validate_call
-from torch import nn
+from torch import Tensor, nn
 
 from rgbd_face.errors import UserError
 
@@ -43,3 +43,12 @@ def rebuild(description: Any) -> Any:
     ):
         raise UserError(f"{name} is not a part of rgbd_face, so it will not be built.")
     return kind(**{key: rebuild(value) for key, value in description["settings"].items()})
+
+
+def restore(part: nn.Module, state: dict[str, Tensor]) -> None:
+    """Load a state dict, taking its shapes, which depend on what the part was fitted to."""
+    tensors = part.state_dict(keep_vars=True)
+    if differing := tensors.keys() ^ state.keys():
+        raise ValueError(f"it is for another kind of model: see {min(differing)}")
+    for name, tensor in tensors.items():
+        tensor.data = state[name].to(tensor.device, tensor.dtype, copy=True)

@@ -13,7 +13,10 @@ from rgbd_face.errors import UserError
 def build(config: DictConfig, key: str, **extra: Any) -> Any:
     """Call the `_target_` under `key` with plain Python values. A refused setting is named."""
     try:
-        return instantiate(OmegaConf.select(config, key), _convert_="all", **extra)
+        # `extra` bypasses Hydra, which would turn a dataclass into configuration.
+        return instantiate(OmegaConf.select(config, key), _convert_="all", _partial_=True)(**extra)
+    except ValidationError as error:
+        raise UserError(explain(error, key)) from None
     except InstantiationException as error:
         cause = error.__cause__
         if isinstance(cause, UserError | OSError):

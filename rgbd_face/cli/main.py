@@ -10,6 +10,7 @@ from typing import NoReturn
 import hydra
 from hydra.core.hydra_config import HydraConfig
 from hydra.errors import HydraException
+from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
@@ -42,7 +43,12 @@ def _usage() -> str:
 def _run_job(config: DictConfig) -> None:
     job = HydraConfig.get()
     command = importlib.import_module(f"rgbd_face.cli.{job.job.config_name}")
-    command.run(config, Path(job.runtime.output_dir))
+    try:
+        command.run(config, Path(job.runtime.output_dir))
+    except (UserError, OSError) as error:
+        if job.mode == RunMode.MULTIRUN:
+            raise  # Hydra finishes the other jobs, and then names this one.
+        _fail(error)
 
 
 def _fail(message: object) -> NoReturn:

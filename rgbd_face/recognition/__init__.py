@@ -1,0 +1,1 @@
+"""From `Faces` to features, and from features to a score per person."""

@@ -1,0 +1,1 @@
+"""Fitting a recogniser to a data set and evaluating it."""

@@ -1,0 +1,2 @@
+_target_: rgbd_face.recognition.nearest.NearestNeighbour
+metric: cosine  # cosine, euclidean or chi_square

@@ -1,0 +1,3 @@
+_target_: rgbd_face.datasets.published.Eurecom
+path: null
+depth_scale: 1000  # units per metre, if the depth files are 16-bit

@@ -1,0 +1,4 @@
+_target_: rgbd_face.datasets.published.Kasparov
+path: null
+sensor: kinect2
+depth_scale: 1000  # units per metre

@@ -1,0 +1,3 @@
+defaults: [reconstruction, _self_]
+
+features: hidden

@@ -1,0 +1,3 @@
+defaults: [rise, _self_]
+
+modalities: [rgb, depth, ir]

@@ -1,0 +1,2 @@
+# `given` where the data has roles, else `cross_session`.
+_target_: rgbd_face.datasets.protocols.Auto

@@ -1,0 +1,3 @@
+# The papers' split. Frames of one recording fall on both sides.
+_target_: rgbd_face.datasets.protocols.FrameSplit
+gallery_share: 0.5

@@ -1,0 +1,2 @@
+# Follows the role column.
+_target_: rgbd_face.datasets.protocols.Given

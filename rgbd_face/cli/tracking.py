@@ -1,0 +1,92 @@
+"""Following a run in wandb, which is told figures and settings and nothing about the people."""
+
+import os
+from pathlib import Path
+from typing import Any, Literal
+
+from rgbd_face.cli.overrides import TEXT_KEYS
+from rgbd_face.errors import UserError
+from rgbd_face.parts import checked
+from rgbd_face.recognition.phase import Epoch
+from rgbd_face.reporting.console import results_of
+from rgbd_face.training.tracker import Tracker
+
+
+def without_text(settings: Any) -> Any:
+    """Settings less every path and name."""
+    if not isinstance(settings, dict):
+        return settings
+    return {key: without_text(value) for key, value in settings.items() if key not in TEXT_KEYS}
+
+
+class WandbTracker(Tracker):
+    """One wandb run. `close` must end it, or a sweep's next job would join it."""
+
+    @checked
+    def __init__(
+        self,
+        settings: dict[str, Any],
+        folder: Path,
+        mode: Literal["offline", "online", "disabled"],
+        project: str,
+        entity: str | None,
+        name: str | None,
+        group: str | None,
+        tags: list[str],
+    ) -> None:
+        os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
+        self.settings, self.folder, self.mode, self.tags = settings, folder, mode, tags
+        self.place = {"project": project, "entity": entity, "name": name, "group": group}
+        self.run: Any = None
+
+    def start(self, *, simulated: bool) -> None:
+        if self.mode == "disabled":
+            return
+        import wandb
+
+        # By default wandb records the console, the command line and the machine, and with them
+        # paths and names.
+        private = wandb.Settings(
+            console="off",
+            x_disable_meta=True,
+            x_disable_machine_info=True,
+            x_disable_stats=True,
+            x_save_requirements=False,
+            disable_git=True,
+            disable_job_creation=True,
+            save_code=False,
+            host="",
+            quiet=True,
+        )
+        try:
+            if self.mode == "online" and not wandb.login(prompt=False):
+                raise UserError("wandb.mode=online needs a key. Run `wandb login` first.")
+            self.run = wandb.init(
+                **self.place,  # type: ignore[arg-type]
+                mode=self.mode,
+                dir=self.folder,
+                config=without_text(self.settings),
+                tags=[*self.tags, *(["simulated"] if simulated else [])],
+                settings=private,
+            )
+        except wandb.Error as error:
+            raise UserError(f"wandb did not start ({error}). Check the wandb keys.") from error
+
+    def epoch(self, phase: str, figures: Epoch) -> None:
+        if self.run:
+            self.run.define_metric(f"{phase}/*", step_metric=f"{phase}/epoch")
+            self.run.log({f"{phase}/{name}": value for name, value in figures.items()})
+
+    def result(self, metrics: dict[str, Any]) -> None:
+        if not self.run:
+            return
+        for result in results_of(metrics):
+            curve = f"cmc/{result['protocol']}"
+            self.run.define_metric(curve, step_metric="cmc/rank", summary="none")
+            for rank, share in enumerate(result.pop("cmc"), start=1):
+                self.run.log({"cmc/rank": rank, curve: share})
+        self.run.summary.update(metrics)
+
+    def close(self, *, failed: bool) -> None:
+        if self.run:
+            self.run.finish(exit_code=int(failed))

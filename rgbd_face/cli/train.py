@@ -1,0 +1,64 @@
+"""`rgbd-face train`: from the configuration to `rgbd_face.train`."""
+
+from pathlib import Path
+from typing import Any
+
+from omegaconf import DictConfig, OmegaConf
+from pydantic import ValidationError
+
+from rgbd_face.cli.building import build, explain
+from rgbd_face.errors import UserError
+from rgbd_face.files.atomic import write_text
+from rgbd_face.training.experiment import train
+
+_PHASES = ("pretrain", "finetune", "classify")
+_PLAIN_KEYS = ("breakdown", "shuffle_labels", "seed", "device", "overwrite")
+# The published sets that the simulator has a design for.
+_DESIGNS = {
+    f"rgbd_face.datasets.published.{n.title()}": n for n in ("kasparov", "iiitd", "eurecom")
+}
+
+
+def _face_set(config: DictConfig, key: str, *, may_simulate: bool, **simulation: Any) -> Any:
+    """The data set under `key`. Only one with no path at all is ever simulated."""
+    data = config[key]
+    if "design" in data:
+        return build(config, "simulation", **data, **simulation)
+    if data.get("path", "") is not None:
+        return build(config, key)
+    if not may_simulate or data._target_ not in _DESIGNS:
+        raise UserError(f"{key}.path is not set. Add {key}.path=PATH to the command.")
+    design, sensor = _DESIGNS[data._target_], data.get("sensor")
+    return build(config, "simulation", design=design, sensor=sensor, **simulation)
+
+
+def _parts(config: DictConfig, key: str, *names: str) -> Any:
+    """Build `key` from the top-level groups that it is made of."""
+    return build(config, key, **{name: build(config, name) for name in names})
+
+
+def run(config: DictConfig, out: Path) -> None:
+    settings: Any = OmegaConf.to_container(config, resolve=True)
+    tracker = build(config, "wandb", settings=settings, folder=out)
+    failed = True
+    try:
+        train(
+            data=_face_set(config, "data", may_simulate=config.simulate_without_path),
+            # The portraits are the people under test, so pretraining must not see them.
+            pretraining=_face_set(config, "pretraining", may_simulate=True, photos=None),
+            model=_parts(config, "model", "descriptor", "classifier"),
+            cropper=_parts(config, "crop", "depth"),
+            schedule=_parts(config, "schedule", *_PHASES),
+            augmenter=build(config, "augment"),
+            protocol=build(config, "protocol"),
+            beside=build(config, "beside") if config.get("beside") else None,
+            out=out,
+            tracker=tracker,
+            **{key: settings[key] for key in _PLAIN_KEYS},
+        )
+        write_text(out / "config.yaml", OmegaConf.to_yaml(settings))
+        failed = False
+    except ValidationError as error:
+        raise UserError(explain(error)) from None
+    finally:
+        tracker.close(failed=failed)

@@ -1,0 +1,47 @@
+"""The two kinds of part that make a recogniser."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from torch import Tensor, nn
+
+from rgbd_face.structures import Faces
+from rgbd_face.structures.faces import Modality
+
+
+class Labelled(NamedTuple):
+    """features: (N, D) float32. subjects: (N,) int64, counting from 0."""
+
+    features: Tensor
+    subjects: Tensor
+
+
+class Descriptor(nn.Module, ABC):
+    """Turns faces into vectors."""
+
+    @property
+    @abstractmethod
+    def inputs(self) -> tuple[Modality, ...]:
+        """The modalities that a probe must have."""
+
+    def use_infrared_for_colour(self) -> None:
+        """Called before training on data that has infrared and no colour."""
+
+    @abstractmethod
+    def forward(self, faces: Faces) -> Tensor:
+        """(N, D) float32."""
+
+
+class Classifier(nn.Module, ABC):
+    """Scores vectors against the people that it was fitted on. Its fitted state is tensors."""
+
+    # People with fewer gallery images than this are topped up with augmented copies.
+    images_per_person = 50
+
+    @abstractmethod
+    def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
+        """Fit on `training`, which has every subject. Returns what was chosen on `validation`."""
+
+    @abstractmethod
+    def forward(self, features: Tensor) -> Tensor:
+        """(N, D) -> (N, subjects); higher is more alike."""

@@ -1,0 +1,84 @@
+"""VaNaND's network: one modality in, another out (Chowdhury 2016, section 3.2)."""
+
+from typing import Literal
+
+import torch
+from pydantic import PositiveFloat, PositiveInt
+from torch import Tensor, nn
+
+from rgbd_face.ops.intensity import standardise, to_unit_range
+from rgbd_face.parts import checked
+from rgbd_face.recognition.base import Descriptor
+from rgbd_face.structures import Faces
+from rgbd_face.structures.faces import Modality
+
+
+class CrossModalMapping(Descriptor):
+    """A sigmoid hidden layer and a sigmoid reconstruction. Only training needs the target.
+
+    Args:
+        source: the modality that goes in; rgb goes in as grey.
+        target: the modality that is reconstructed.
+        size: side of the crops, in pixels.
+        hidden: units in the hidden layer.
+        features: which layer describes a face.
+        encoder_rate: the first layer's share of the learning rate. At the full rate its units
+            saturate on head pose, which is most of depth, and identity is lost.
+    """
+
+    @checked
+    def __init__(
+        self,
+        source: Modality = "rgb",
+        target: Modality = "depth",
+        size: PositiveInt = 64,
+        hidden: PositiveInt = 512,
+        features: Literal["reconstruction", "hidden"] = "reconstruction",
+        encoder_rate: PositiveFloat = 0.05,
+    ) -> None:
+        super().__init__()
+        self.source, self.target, self.size = source, target, size
+        self.hidden, self.features, self.encoder_rate = hidden, features, encoder_rate
+        self.encoder = nn.Linear(size**2, hidden)
+        self.decoder = nn.Linear(hidden, size**2)
+
+    @property
+    def inputs(self) -> tuple[Modality, ...]:
+        return (self.source,)
+
+    def use_infrared_for_colour(self) -> None:
+        self.source = "ir" if self.source == "rgb" else self.source
+
+    def learning_layers(self) -> list[tuple[nn.Module, float]]:
+        """Each with its share of the learning rate."""
+        return [(self.encoder, self.encoder_rate), (self.decoder, 1)]
+
+    def reset_parameters(self) -> None:
+        self.encoder.reset_parameters()
+        self.decoder.reset_parameters()
+
+    def pixels(self, faces: Faces, source: Modality | None = None) -> Tensor:
+        """(N, size^2), each of mean 0 and deviation 1, so that exposure is no feature."""
+        source = source or self.source
+        return standardise(to_unit_range(faces.require(source, "VaNaND"), source)).flatten(1)
+
+    def goal(self, faces: Faces) -> Tensor:
+        """(N, size^2) in 0 to 1: what the network should give. A hole is NaN."""
+        crops = faces.require(self.target, "training VaNaND")
+        picture = to_unit_range(crops, self.target)
+        return (picture if self.target == "rgb" else picture.where(crops > 0, torch.nan)).flatten(1)
+
+    def reconstruct(self, pixels: Tensor) -> Tensor:
+        return self.decoder(self.encoder(pixels).sigmoid()).sigmoid()
+
+    def step(self, pixels: Tensor, goal: Tensor) -> dict[str, Tensor]:
+        """Mean squared error. Holes teach nothing."""
+        measured = ~goal.isnan()
+        error = (self.reconstruct(pixels) - goal.nan_to_num()) * measured
+        return {"loss": error.square().sum() / measured.sum().clamp(min=1)}
+
+    def forward(self, faces: Faces) -> Tensor:
+        pixels = self.pixels(faces)
+        if self.features == "hidden":
+            return self.encoder(pixels).sigmoid()
+        return self.reconstruct(pixels)

@@ -1,0 +1,87 @@
+"""A neural classifier, trained in the classify phase."""
+
+from typing import Annotated
+
+import torch
+from pydantic import Field, PositiveInt
+from torch import Tensor, nn
+from torch.nn.functional import cross_entropy
+
+from rgbd_face.parts import checked
+from rgbd_face.recognition.base import Classifier, Labelled
+
+Share = Annotated[float, Field(ge=0, lt=1)]
+_PCA_SAMPLES = 4096
+
+
+class NeuralClassifier(Classifier):
+    """One hidden layer on the features' principal components.
+
+    Reconstructions of different people differ in directions of very small variance. A fixed
+    linear map, which the first layer could absorb, scales those up so that training finds them.
+
+    Args:
+        components: principal components kept.
+        whitening: 0 leaves their variances as they are, and 1 makes them equal.
+        hidden: units in the hidden layer.
+        dropout: share of the components dropped in training.
+        smoothing: share of each label spread over the other people.
+    """
+
+    images_per_person = 250
+    mean: Tensor
+    projection: Tensor
+
+    @checked
+    def __init__(
+        self,
+        components: PositiveInt = 128,
+        whitening: Annotated[float, Field(ge=0, le=1)] = 0.5,
+        hidden: PositiveInt = 512,
+        dropout: Share = 0.1,
+        smoothing: Share = 0.1,
+    ) -> None:
+        super().__init__()
+        self.components, self.whitening, self.hidden = components, whitening, hidden
+        self.dropout, self.smoothing = dropout, smoothing
+        self.register_buffer("mean", torch.empty(0))
+        self.register_buffer("projection", torch.empty(0))
+        self.layers = self._new_layers(1, 1)
+
+    def _new_layers(self, inputs: int, subjects: int) -> nn.Sequential:
+        return nn.Sequential(
+            nn.Dropout(self.dropout),
+            nn.Linear(inputs, self.hidden),
+            nn.ReLU(),
+            nn.Linear(self.hidden, subjects),
+        )
+
+    def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
+        """Find the components and size the layers, which are still to be trained by `step`."""
+        sample = training.features[torch.randperm(len(training.features))[:_PCA_SAMPLES]]
+        self.mean = sample.mean(0)
+        centred = sample - self.mean
+        _, spread, axes = torch.svd_lowrank(centred, min(self.components, *sample.shape))
+        # Directions that hold only rounding error stay small.
+        projection = axes / spread.clamp(min=float(spread[0]) * 1e-4 + 1e-12) ** self.whitening
+        self.projection = projection / (centred @ projection).std().clamp(min=1e-12)
+        subjects = int(training.subjects.max()) + 1
+        self.layers = self._new_layers(axes.shape[1], subjects).to(sample.device)
+        return {}
+
+    def learning_layers(self) -> list[tuple[nn.Module, float]]:
+        return [(self.layers, 1)]
+
+    def project(self, features: Tensor) -> Tensor:
+        return torch.cat([(part - self.mean) @ self.projection for part in features.split(1024)])
+
+    def step(self, components: Tensor, subjects: Tensor) -> dict[str, Tensor]:
+        logits = self.layers(components)
+        return {
+            "loss": cross_entropy(logits, subjects, label_smoothing=self.smoothing),
+            "accuracy": (logits.argmax(1) == subjects).float().mean(),
+        }
+
+    def forward(self, features: Tensor) -> Tensor:
+        """Log probabilities."""
+        return self.layers(self.project(features)).log_softmax(1)

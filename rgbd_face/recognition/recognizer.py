@@ -1,0 +1,117 @@
+"""A descriptor and a classifier, and the phases in which they learn."""
+
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import torch
+from pytorch_lightning import LightningModule
+from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
+from torch import Tensor
+
+from rgbd_face.parts import describe
+from rgbd_face.recognition.base import Classifier, Descriptor
+from rgbd_face.recognition.mapping import CrossModalMapping
+from rgbd_face.recognition.neural import NeuralClassifier
+from rgbd_face.recognition.phase import Epoch, Phase
+from rgbd_face.structures import Faces
+
+FACES_PER_PASS = 256
+_WARM_UP_SHARE = 0.1
+
+
+class Recognizer(LightningModule):
+    """Faces in, a score per person out. Only parts with a loss bring phases, and need a Trainer."""
+
+    def __init__(self, descriptor: Descriptor, classifier: Classifier) -> None:
+        super().__init__()
+        self.descriptor, self.classifier = descriptor, classifier
+        # Who each column of the scores is, once fitted.
+        self.subjects: list[str] = []
+
+    @property
+    def phases(self) -> dict[str, CrossModalMapping | NeuralClassifier]:
+        """Each phase, in order, and the part that it trains."""
+        phases: dict[str, CrossModalMapping | NeuralClassifier] = {}
+        if isinstance(self.descriptor, CrossModalMapping):
+            phases |= {"pretrain": self.descriptor, "finetune": self.descriptor}
+        if isinstance(self.classifier, NeuralClassifier):
+            phases["classify"] = self.classifier
+        return phases
+
+    @torch.no_grad()
+    def features(self, faces: Faces) -> Tensor:
+        """(N, D) features on this module's device. The faces may be anywhere."""
+        parts = list(faces.batches(FACES_PER_PASS)) or [faces]
+        return torch.cat([self.descriptor(part.to(self.device)) for part in parts])
+
+    @torch.no_grad()
+    def classify(self, features: Tensor) -> Tensor:
+        """(N, D) -> (N, subjects)."""
+        return torch.cat([self.classifier(part) for part in features.split(FACES_PER_PASS)])
+
+    def forward(self, faces: Faces) -> Tensor:
+        """(N, subjects); higher is more alike."""
+        return self.classify(self.features(faces))
+
+    def enter_phase(self, name: str, settings: Phase, seed: int) -> None:
+        """Choose what the next Trainer trains."""
+        self.phase_name, self.phase, self.seed = name, settings, seed
+        self.history: list[Epoch] = []
+
+    def on_train_epoch_start(self) -> None:
+        # Dropout then depends on the seed and the epoch alone, so a resumed run draws the same.
+        torch.manual_seed(self.seed * 100_003 + self.current_epoch)
+
+    def on_train_epoch_end(self) -> None:
+        figures = {name: float(value) for name, value in self.trainer.callback_metrics.items()}
+        self.history.append({"epoch": self.current_epoch + 1, **figures})
+
+    def on_save_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        checkpoint["history"] = self.history
+        checkpoint["descriptor"] = describe(self.descriptor)
+        checkpoint["subjects"] = self.subjects if self.phase_name == "classify" else None
+
+    def on_load_checkpoint(self, checkpoint: dict[str, Any]) -> None:
+        self.history = checkpoint["history"]
+
+    def training_step(self, batch: Sequence[Tensor], batch_index: int) -> Tensor:
+        return self._step(batch, "train")
+
+    def validation_step(self, batch: Sequence[Tensor], batch_index: int) -> None:
+        self._step(batch, "val")
+
+    def _step(self, batch: Sequence[Tensor], stage: str) -> Tensor:
+        figures = self.phases[self.phase_name].step(*batch)
+        named: dict[str, Any] = {f"{stage}_{name}": value for name, value in figures.items()}
+        self.log_dict(named, prog_bar=True, on_step=False, on_epoch=True, batch_size=len(batch[0]))
+        return figures["loss"]
+
+    def configure_optimizers(self) -> OptimizerLRSchedulerConfig:
+        groups: list[dict[str, Any]] = [
+            {
+                "params": [parameter],
+                "lr": self.phase.learning_rate * share,
+                "weight_decay": self.phase.weight_decay if parameter.ndim > 1 else 0.0,
+            }
+            for layer, share in self.phases[self.phase_name].learning_layers()
+            for parameter in layer.parameters()
+        ]
+        optimizer = torch.optim.AdamW(groups, fused=True)
+        steps = self.trainer.estimated_stepping_batches
+
+        def rate(step: int) -> float:
+            warm_up = min(1, (step + 1) / (_WARM_UP_SHARE * steps))
+            return warm_up * (1 + math.cos(math.pi * step / steps)) / 2
+
+        schedule = torch.optim.lr_scheduler.LambdaLR(optimizer, rate)
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": schedule, "interval": "step"}}
+
+
+class VaNaND(Recognizer):
+    """The thesis's recogniser: pretrain and finetune a grey-to-depth mapping, then classify it."""
+
+    def __init__(
+        self, descriptor: Descriptor | None = None, classifier: Classifier | None = None
+    ) -> None:
+        super().__init__(descriptor or CrossModalMapping(), classifier or NeuralClassifier())

@@ -1,0 +1,39 @@
+"""A run's result in words."""
+
+from typing import Any
+
+_PROTOCOLS = {
+    "cross_session": "cross-session",
+    "frame_split": "frame split",
+    "given": "given roles",
+}
+
+
+def result_label(result: dict[str, Any]) -> str:
+    """The protocol, with a warning where it flatters."""
+    name = _PROTOCOLS.get(result["protocol"], result["protocol"])
+    return f"{name}, within one recording" if result["within_recording"] else name
+
+
+def rate(result: dict[str, Any], key: str) -> str:
+    """A rate in percent with its interval, as in 41.0% (35.2 to 46.9)."""
+    low, high = result["intervals"][key]
+    return f"{result[key]:.1%} ({low * 100:.1f} to {high * 100:.1f})"
+
+
+def results_of(metrics: dict[str, Any]) -> list[dict[str, Any]]:
+    return [metrics, metrics["beside"]] if metrics["beside"] else [metrics]
+
+
+def summary_lines(metrics: dict[str, Any]) -> list[str]:
+    stamp = " on simulated data" if metrics["simulated"] else ""
+    stamp += " with shuffled labels" if metrics["shuffled_labels"] else ""
+    lines = []
+    for result in results_of(metrics):
+        lines.append(
+            f"Rank 1{stamp}, {result_label(result)}: {rate(result, 'rank1')}; "
+            f"chance {result['chance']:.1%}, {result['n_probes']} probes"
+        )
+        for column, parts in result["breakdown"].items():
+            lines += [f"  {column}={name}: {rate(part, 'rank1')}" for name, part in parts.items()]
+    return lines

@@ -1,0 +1,37 @@
+"""report.html for one training run."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from rgbd_face.recognition.mapping import CrossModalMapping
+from rgbd_face.recognition.phase import Epoch
+from rgbd_face.recognition.recognizer import Recognizer
+from rgbd_face.reporting.console import rate, result_label, results_of
+from rgbd_face.reporting.figures import cmc_figure, loss_figure
+from rgbd_face.reporting.pages import render_page
+from rgbd_face.reporting.pictures import probe_picture, reconstruction_picture, weight_picture
+from rgbd_face.structures import Faces
+
+
+def render_report(
+    metrics: dict[str, Any],
+    histories: Mapping[str, Sequence[Epoch]],
+    model: Recognizer,
+    probes: Faces,
+) -> str:
+    results = results_of(metrics)
+    curves = {result_label(result): result["cmc"] for result in results}
+    mapping = model.descriptor if isinstance(model.descriptor, CrossModalMapping) else None
+    return render_page(
+        "run.html",
+        metrics=metrics,
+        results=results,
+        label=result_label,
+        rate=rate,
+        cmc=cmc_figure(curves, "CMC on simulated data" if metrics["simulated"] else "CMC"),
+        losses=loss_figure(histories) if histories else None,
+        modalities=probes.modalities,
+        probes=probe_picture(probes),
+        reconstructions=mapping and reconstruction_picture(mapping, probes),
+        weights=mapping and weight_picture(mapping),
+    )

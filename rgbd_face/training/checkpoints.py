@@ -1,0 +1,64 @@
+"""Reading a phase's checkpoint, and writing one as it trains."""
+
+import pickle
+import time
+from collections.abc import Callable
+from pathlib import Path
+from typing import cast
+
+import torch
+from pytorch_lightning import LightningModule, Trainer
+from pytorch_lightning.callbacks import Checkpoint
+
+from rgbd_face.errors import UserError
+from rgbd_face.files.atomic import replacing
+from rgbd_face.parts import describe, restore
+from rgbd_face.recognition.phase import Epoch
+from rgbd_face.recognition.recognizer import Recognizer
+
+SECONDS_BETWEEN_SAVES = 15.0
+
+
+def load_weights(model: Recognizer, phase: str, path: Path) -> list[Epoch]:
+    """Give `model` what a checkpoint holds for `phase`. Returns the checkpoint's loss curves."""
+    try:
+        # Only tensors and plain values are unpickled, so a stranger's file runs no code.
+        checkpoint = torch.load(path, map_location="cpu", weights_only=True)
+        state, history = checkpoint["state_dict"], checkpoint["history"]
+    except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError, TypeError):
+        raise UserError(
+            f"{path} is not a checkpoint. Name a .ckpt file that train wrote."
+        ) from None
+    try:
+        if phase == "classify":
+            if checkpoint["subjects"] != model.subjects:
+                raise ValueError("it was not trained to classify these people")
+            if checkpoint["descriptor"] != describe(model.descriptor):
+                raise ValueError("its descriptor has other settings")
+            restore(model, state)
+        else:
+            own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith("descriptor.")}
+            model.descriptor.load_state_dict(own)
+    except (ValueError, RuntimeError) as error:
+        reason = str(error).splitlines()[-1].strip()
+        raise UserError(f"{phase}.checkpoint={path} does not fit this model: {reason}") from None
+    return history
+
+
+class PhaseRecorder(Checkpoint):
+    """Reports each epoch, and saves at the end of one now and then, to resume from."""
+
+    def __init__(self, unfinished: Path, on_epoch: Callable[[Epoch], None]) -> None:
+        self.unfinished, self.on_epoch = unfinished, on_epoch
+        self.saved_at = time.monotonic()
+
+    def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        is_last = trainer.current_epoch + 1 == trainer.max_epochs
+        if not is_last and time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
+            self.save(trainer, self.unfinished, weights_only=False)
+        self.on_epoch(cast(Recognizer, pl_module).history[-1])
+
+    def save(self, trainer: Trainer, path: Path, *, weights_only: bool) -> None:
+        with replacing(path) as scratch:
+            trainer.save_checkpoint(scratch, weights_only=weights_only)
+        self.saved_at = time.monotonic()

@@ -1,0 +1,194 @@
+"""Fitting a recogniser to one split: its descriptor, then its classifier."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from rgbd_face.datasets.face_set import FaceSet
+from rgbd_face.errors import UserError
+from rgbd_face.files.cache import cached
+from rgbd_face.ops.augmentation import Augmenter
+from rgbd_face.ops.cropping import Cropper
+from rgbd_face.parts import describe
+from rgbd_face.recognition.base import Labelled
+from rgbd_face.recognition.mapping import CrossModalMapping
+from rgbd_face.recognition.neural import NeuralClassifier
+from rgbd_face.recognition.phase import Epoch, Phase
+from rgbd_face.recognition.recognizer import Recognizer
+from rgbd_face.structures import Faces, Split
+from rgbd_face.structures.faces import Modality
+from rgbd_face.training.checkpoints import load_weights
+from rgbd_face.training.examples import Examples, choose_examples
+from rgbd_face.training.phases import run_phase
+from rgbd_face.training.schedule import Schedule
+from rgbd_face.training.tracker import Tracker
+
+log = logging.getLogger(__name__)
+
+# The tensors that a phase trains on, and those that it validates on.
+PhaseData = Sequence[Sequence[Tensor]]
+
+
+@dataclass
+class Fitting:
+    """One model being fitted in place. `histories` and `chosen` fill in as it goes.
+
+    folder: where checkpoints go. Pretraining does not depend on the split, so it is shared.
+    prefix: starts the names of this split's checkpoints and curves.
+    shuffle_labels: deal the gallery's names out at random, as a control.
+    """
+
+    model: Recognizer
+    faces: Faces
+    split: Split
+    schedule: Schedule
+    augmenter: Augmenter
+    cropper: Cropper
+    pretraining: FaceSet
+    seed: int
+    folder: Path
+    tracker: Tracker
+    prefix: str = ""
+    shuffle_labels: bool = False
+    histories: dict[str, list[Epoch]] = field(default_factory=dict)
+    chosen: dict[str, float] = field(default_factory=dict)
+
+    def run(self) -> None:
+        subjects, gallery = _number_subjects(self.faces, self.split.gallery)
+        self.model.subjects = subjects
+        mapping = self.model.descriptor
+        if isinstance(mapping, CrossModalMapping):
+            torch.manual_seed(self.seed)
+            mapping.reset_parameters()
+            self._phase("pretrain", partial(self._pretrain_data, mapping))
+            self._phase("finetune", partial(self._finetune_data, mapping))
+        if self.shuffle_labels:
+            gallery = gallery[torch.randperm(len(gallery), generator=self._generator())]
+        if "classify" in self.model.phases:
+            self._phase("classify", partial(self._classify_data, gallery))
+        else:
+            self._fit_classifier(gallery)
+        self.model.eval()
+
+    def features(self, examples: Examples) -> Tensor:
+        """(n, D) on the model's device. Those of a descriptor that learns nothing are cached."""
+        model = self.model
+
+        def compute() -> Tensor:
+            stream = examples.stream(self.faces, self.augmenter, model.device)
+            return torch.cat([model.features(part) for part in stream])
+
+        if next(model.descriptor.parameters(), None) is not None:
+            return compute()
+        descriptor = (describe(model.descriptor), model.descriptor.state_dict())
+        inputs = (descriptor, self.faces.tensors(), vars(examples), describe(self.augmenter))
+        stored = cached("features", inputs, lambda: {"features": compute()})
+        return stored["features"].to(model.device)
+
+    def _generator(self) -> torch.Generator:
+        return torch.Generator().manual_seed(self.seed)
+
+    def _phase(self, name: str, prepare: Callable[[], PhaseData]) -> None:
+        settings: Phase = getattr(self.schedule, name)
+        if self.schedule.is_superseded(name, list(self.model.phases)):
+            return
+        label = name if name == "pretrain" else f"{self.prefix}{name}"
+        finished = self.folder / f"{label}.ckpt"
+        if finished.exists():
+            self.histories[name] = load_weights(self.model, name, finished)
+            return
+        if settings.checkpoint:
+            load_weights(self.model, name, settings.checkpoint)
+        if not settings.skip:
+            training, validation = prepare()
+            log.info(f"{label}: {len(training[0])} images, and {len(validation[0])} to validate")
+            self.histories[name] = run_phase(
+                self.model,
+                name,
+                settings,
+                training,
+                validation,
+                checkpoint=finished,
+                seed=self.seed,
+                on_epoch=partial(self.tracker.epoch, label),
+            )
+
+    def _pairs(
+        self, mapping: CrossModalMapping, faces: Faces, rows: Tensor, source: Modality
+    ) -> PhaseData:
+        sets = []
+        people = _number_subjects(faces, rows)[1]
+        for examples in choose_examples(
+            rows, people, self.schedule.pairs_per_person, self.schedule, self.seed
+        ):
+            stream = examples.stream(faces, self.augmenter, self.model.device)
+            pairs = [(mapping.pixels(part, source), mapping.goal(part)) for part in stream]
+            sets.append([torch.cat(column) for column in zip(*pairs, strict=True)])
+        return sets
+
+    def _pretrain_data(self, mapping: CrossModalMapping) -> PhaseData:
+        faces = self.pretraining.load(self.cropper, self.model.device)
+        source = mapping.source
+        if source == "ir" and faces.ir is None:
+            log.info("The pretraining set has no infrared, so its grey stands in.")
+            source = "rgb"
+        rows = _rows_with(faces, torch.arange(len(faces)), (source, mapping.target), "pretrain")
+        return self._pairs(mapping, faces, rows, source)
+
+    def _finetune_data(self, mapping: CrossModalMapping) -> PhaseData:
+        needs = (mapping.source, mapping.target)
+        rows = _rows_with(self.faces, self.split.train, needs, "finetune")
+        count = max(self.schedule.finetune_least, self.schedule.finetune_share * len(self.faces), 1)
+        drawn = torch.randperm(len(rows), generator=self._generator())[: round(count)]
+        return self._pairs(mapping, self.faces, rows[drawn.sort().values], mapping.source)
+
+    def _labelled(self, gallery: Tensor) -> list[Labelled]:
+        """The classifier's training and validation features."""
+        wanted = self.schedule.images_per_person
+        wanted = self.model.classifier.images_per_person if wanted is None else wanted
+        person = torch.full((len(self.faces),), -1).index_put((self.split.gallery,), gallery)
+        return [
+            Labelled(self.features(examples), person[examples.rows].to(self.model.device))
+            for examples in choose_examples(
+                self.split.gallery, gallery, wanted, self.schedule, self.seed
+            )
+        ]
+
+    def _fit_classifier(self, gallery: Tensor) -> list[Labelled]:
+        training, validation = sets = self._labelled(gallery)
+        torch.manual_seed(self.seed)
+        self.chosen = self.model.classifier.fit(training, validation)
+        return sets
+
+    def _classify_data(self, gallery: Tensor) -> PhaseData:
+        classifier = self.model.classifier
+        assert isinstance(classifier, NeuralClassifier)
+        is_started = self.schedule.classify.checkpoint is not None
+        sets = self._labelled(gallery) if is_started else self._fit_classifier(gallery)
+        return [(classifier.project(features), subjects) for features, subjects in sets]
+
+
+def _number_subjects(faces: Faces, rows: Tensor) -> tuple[list[str], Tensor]:
+    """The names in `rows`, sorted, and each row's position among them."""
+    assert faces.labels is not None
+    names, numbers = np.unique(
+        faces.labels["subject"].to_numpy()[rows.numpy()], return_inverse=True
+    )
+    return names.tolist(), torch.from_numpy(numbers)
+
+
+def _rows_with(faces: Faces, rows: Tensor, needs: Sequence[Modality], phase: str) -> Tensor:
+    for modality in needs:
+        rows = rows[faces.have(modality)[rows]]
+        if not len(rows):
+            raise UserError(
+                f"The {phase} phase needs faces with {' and '.join(needs)}, and none has "
+                f"{modality}. Add it, or set {phase}.skip=true."
+            )
+    return rows

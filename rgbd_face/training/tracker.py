@@ -1,0 +1,18 @@
+"""What a run tells an experiment tracker. None of it holds a face, a person's name or a path."""
+
+from typing import Any
+
+from rgbd_face.recognition.phase import Epoch
+
+
+class Tracker:
+    """Ignores everything. Subclass it to follow a run."""
+
+    def start(self, *, simulated: bool) -> None:
+        """The data is read and training is about to begin."""
+
+    def epoch(self, phase: str, figures: Epoch) -> None:
+        """An epoch of a phase has ended."""
+
+    def result(self, metrics: dict[str, Any]) -> None:
+        """As metrics.json, less the breakdowns, whose labels are the user's own text."""
