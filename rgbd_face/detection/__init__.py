@@ -1,0 +1,1 @@
+"""`Frames` to `Detections`, and faces to tracks."""

@@ -1,0 +1,91 @@
+"""Places in depth that could be a head: head-sized, and standing clear of what is round them.
+
+Every length is in metres and is turned into pixels by the depth at the place tested, so one test
+serves all distances and needs no floor, no background and no upright body.
+"""
+
+import math
+from dataclasses import dataclass
+
+import torch
+from torch import Tensor
+
+from rgbd_face.ops.patches import boxes_around, pick_pixels
+from rgbd_face.ops.suppression import best_boxes, rank_in_frame
+from rgbd_face.structures.batch import Batch
+
+# Depth is searched on a grid of about this focal length, on which a head at 8 m is 3 pixels wide.
+_GRID_FOCAL = 170
+# Near heads cover many grid pixels; places about this far apart are enough.
+_SPACING = 0.03
+_NEAREST = 0.35
+# What lies this much behind the front of a head is not that head.
+CLEARANCE = 0.14
+# What lies this much before it is something in the way.
+IN_THE_WAY = 0.2
+
+
+def _arc(across: float, up: float, degrees: range) -> list[tuple[float, float]]:
+    return [(across * math.cos(math.radians(a)), -up * math.sin(math.radians(a))) for a in degrees]
+
+
+_CORE = _arc(0.045, 0.06, range(0, 360, 45))
+_HALO = _arc(0.15, 0.18, range(-18, 199, 18))
+_GLANCE = _arc(0.15, 0.18, range(0, 181, 45))
+_CHEST = [(x, y) for x in (-0.1, 0.0, 0.1) for y in (0.25, 0.35)]
+
+
+@dataclass(frozen=True, eq=False)
+class Bumps(Batch):
+    """frame: (K,) int64. centre: (K, 2) pixels. distance: (K,) metres. score: (K,) 0 to 1."""
+
+    frame: Tensor
+    centre: Tensor
+    distance: Tensor
+    score: Tensor
+
+
+def find_bumps(depth: Tensor, focal: float, min_score: float, most: int) -> Bumps:
+    """Up to `most` of the best places in each frame of (N, 1, H, W) depth, best first."""
+    stride = max(1, round(focal / _GRID_FOCAL))
+    first = stride // 2
+    grid, focal = depth[..., first::stride, first::stride].contiguous(), focal / stride
+    bumps = _lattice(grid, focal)
+    bumps = bumps[(_relief(grid, focal, bumps, _GLANCE) > CLEARANCE).sum(1) >= 2]
+    score = _score(grid, focal, bumps)
+    bumps = Bumps(bumps.frame, bumps.centre, bumps.distance, score)[score >= min_score]
+    extent = boxes_around(bumps.centre, (0.24 * focal / bumps.distance)[:, None])
+    bumps = bumps[best_boxes(bumps.frame, extent, bumps.score, 0.25)]
+    bumps = bumps[rank_in_frame(bumps.frame) < most]
+    centre = (bumps.centre - 0.5) * stride + first + 0.5
+    return Bumps(bumps.frame, centre, bumps.distance, bumps.score)
+
+
+def _lattice(grid: Tensor, focal: float) -> Bumps:
+    """Measured pixels, thinned where they are closer together than `_SPACING`."""
+    z = grid[:, 0]
+    rows, columns = (torch.arange(n, device=z.device) for n in z.shape[1:])
+    # The largest power of two that divides both coordinates is the coarsest lattice a pixel is on.
+    both = rows[:, None] | columns | 16
+    nearest = (_SPACING * focal / 1.5 / (both & -both)).clamp(min=_NEAREST)
+    frame, row, column = (z > nearest).nonzero().T
+    distance = z[frame, row, column]
+    return Bumps(frame, torch.stack([column, row], dim=1) + 0.5, distance, distance)
+
+
+def _relief(grid: Tensor, focal: float, bumps: Bumps, offsets: list[tuple[float, float]]) -> Tensor:
+    """(K, P) how far behind each place the depth at each offset from it is; inf at a hole."""
+    across, down = grid.new_tensor(offsets).T
+    distance = bumps.distance[:, None]
+    scale, (x, y) = focal / distance, bumps.centre.T[..., None]
+    seen = pick_pixels(grid, bumps.frame, x + across * scale, y + down * scale)[:, 0]
+    return (seen - distance).masked_fill_(seen == 0, torch.inf)
+
+
+def _score(grid: Tensor, focal: float, bumps: Bumps) -> Tensor:
+    relief = _relief(grid, focal, bumps, _CORE + _HALO + _CHEST)
+    core, halo, chest = relief.split([len(_CORE), len(_HALO), len(_CHEST)], dim=1)
+    solid = (core.abs() < 0.1) + 0.4 * core.isinf()
+    clear = (halo > CLEARANCE) * (1 - 0.15 * halo.isinf()) + 0.6 * (halo < -IN_THE_WAY)
+    carried = (chest < 0.4) + 0.6 * chest.isinf()
+    return solid.mean(1) * clear.mean(1) * (0.6 + 0.4 * carried.mean(1))

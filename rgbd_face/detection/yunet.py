@@ -1,0 +1,103 @@
+"""YuNet (Wu, Peng and Yu 2023), run in torch from the weights that OpenCV publishes."""
+
+from collections.abc import Iterator
+
+import torch
+from torch import Tensor, nn
+from torch.nn.functional import interpolate, max_pool2d, pad
+
+from rgbd_face.files.weights import Weights
+from rgbd_face.ops.patches import boxes_around
+from rgbd_face.structures import Detections
+
+_FILE = "face_detection_yunet_2023mar.onnx"
+WEIGHTS = Weights(
+    _FILE,
+    f"https://huggingface.co/opencv/face_detection_yunet/resolve/main/{_FILE}",
+    "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
+)
+_STRIDES = (8, 16, 32)
+_Layer = tuple[Tensor, Tensor]
+
+
+def _read_layers() -> list[_Layer]:
+    """The weight and bias of each convolution, in the graph's order."""
+    import onnx  # Slow to import, and `detector=depth` never needs it.
+
+    graph = onnx.load(WEIGHTS.path()).graph
+    values = {v.name: torch.tensor(onnx.numpy_helper.to_array(v)) for v in graph.initializer}
+    return [(values[n.input[1]], values[n.input[2]]) for n in graph.node if n.op_type == "Conv"]
+
+
+def _convolution(weight: Tensor, bias: Tensor, stride: int = 1) -> nn.Conv2d:
+    outputs, inputs, size, _ = weight.shape
+    groups = outputs if inputs == 1 else 1
+    layer = nn.Conv2d(inputs * groups, outputs, size, stride, size // 2, 1, groups, device="meta")
+    layer.load_state_dict({"weight": weight, "bias": bias}, assign=True)
+    return layer
+
+
+def _units(layers: Iterator[_Layer], count: int) -> nn.Sequential:
+    """A unit is a pointwise and then a depthwise convolution."""
+    modules: list[nn.Module] = []
+    for _ in range(count):
+        modules += [_convolution(*next(layers)), _convolution(*next(layers)), nn.ReLU(inplace=True)]
+    return nn.Sequential(*modules)
+
+
+def _joined(layers: list[_Layer]) -> nn.Conv2d:
+    weights, biases = zip(*layers, strict=True)
+    return _convolution(torch.cat(weights), torch.cat(biases))
+
+
+class YuNet(nn.Module):
+    """Finds faces of about 10 to 300 pixels, with five landmarks, in pictures of any size."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        layers = iter(_read_layers())
+        weight, bias = next(layers)
+        first = _convolution(weight.flip(1), bias, stride=2)  # The weights are for BGR.
+        self.stem = nn.Sequential(first, nn.ReLU(inplace=True), *_units(layers, 1))
+        self.stages = nn.ModuleList(_units(layers, count) for count in (4, 2, 2, 2))
+        self.laterals = nn.ModuleList(_units(layers, 1) for _ in _STRIDES)
+        # Class, box, objectness and landmarks each have a unit for each stride. They run as one.
+        rest = list(layers)
+        self.heads = nn.ModuleList(
+            nn.Sequential(_joined(rest[start::6]), _joined(rest[start + 1 :: 6]))
+            for start in (0, 2, 4)
+        )
+        self.requires_grad_(False).to(memory_format=torch.channels_last)
+
+    def forward(self, rgb: Tensor, min_score: float) -> Detections:
+        """Every answer for (N, 3, H, W) pictures from 0 to 255, overlapping ones included."""
+        height, width = rgb.shape[-2:]
+        if height % 32 or width % 32:
+            rgb = pad(rgb, (0, -width % 32, 0, -height % 32))
+        maps = self._maps(rgb.to(torch.float32, memory_format=torch.channels_last))
+        answers = torch.cat([m.flatten(2).mT for m in maps], dim=1)
+        cells = torch.cat([_cells(m, stride) for m, stride in zip(maps, _STRIDES, strict=True)])
+        scores = (answers[..., 0].sigmoid() * answers[..., 5].sigmoid()).sqrt()
+        frame, cell = (scores >= min_score).nonzero().T
+        answers, corner, stride = answers[frame, cell], cells[cell, :2], cells[cell, 2:]
+        boxes = boxes_around(corner + answers[:, 1:3] * stride, answers[:, 3:5].exp() * stride)
+        landmarks = corner[:, None] + answers[:, 6:].unflatten(1, (5, 2)) * stride[:, None]
+        return Detections(frame, boxes, landmarks, scores[frame, cell], frame_count=len(rgb))
+
+    def _maps(self, pictures: Tensor) -> list[Tensor]:
+        """(N, 16, H / stride, W / stride) for each stride."""
+        features = [self.stem(pictures)]
+        for stage in self.stages:
+            features = [*features[-2:], stage(max_pool2d(features[-1], 2))]
+        levels: list[Tensor] = []
+        for lateral, feature in zip(self.laterals, reversed(features), strict=True):
+            above = interpolate(levels[0], scale_factor=2.0) if levels else 0
+            levels.insert(0, lateral(feature + above))
+        return [head(level) for head, level in zip(self.heads, levels, strict=True)]
+
+
+def _cells(answers: Tensor, stride: int) -> Tensor:
+    """(H * W, 3) x and y of each cell's corner in the picture, and the stride."""
+    rows, columns = (torch.arange(n, device=answers.device) for n in answers.shape[-2:])
+    y, x = torch.meshgrid(rows, columns, indexing="ij")
+    return torch.stack([x, y, torch.ones_like(x)], dim=-1).flatten(0, 1).float() * stride

@@ -1,0 +1,50 @@
+"""Pretrained weights: from the user's folder, or else from their publisher, checked by hash."""
+
+import hashlib
+import os
+from dataclasses import dataclass
+from http.client import HTTPException
+from pathlib import Path
+
+from torch.hub import download_url_to_file
+
+from rgbd_face.errors import UserError
+from rgbd_face.files.cache import cache_folder
+
+FOLDER_VARIABLE = "RGBD_FACE_WEIGHTS"
+
+
+@dataclass(frozen=True)
+class Weights:
+    """A published file. `sha256` is its hash, or as much of the start as the publisher gives."""
+
+    name: str
+    url: str
+    sha256: str
+
+    def path(self) -> Path:
+        """Where the file is on this machine, after downloading it if need be."""
+        folder = os.environ.get(FOLDER_VARIABLE)
+        download = cache_folder() / "weights" / self.name
+        if folder and (own := Path(folder).expanduser() / self.name).is_file():
+            return self._verified(own)
+        if not download.is_file():
+            download.parent.mkdir(parents=True, exist_ok=True)
+            try:
+                download_url_to_file(self.url, str(download), self.sha256)
+            except (OSError, HTTPException, RuntimeError) as error:
+                raise UserError(
+                    f"{self.name} could not be downloaded from {self.url} ({error}). Fetch it "
+                    f"yourself into the folder that {FOLDER_VARIABLE} names ({folder or 'unset'})."
+                ) from None
+        return self._verified(download)
+
+    def _verified(self, path: Path) -> Path:
+        with path.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()
+        if not digest.startswith(self.sha256):
+            raise UserError(
+                f"{path} is damaged or another model: its sha256 does not start with "
+                f"{self.sha256[:16]}. Replace it with {self.url}."
+            )
+        return path
