@@ -23,7 +23,7 @@ Window = Annotated[int, Field(ge=1, le=15), AfterValidator(_odd)]
 HoleWidth = Annotated[int, Field(ge=0, le=64, multiple_of=2)]
 
 # Farther than any sensor sees, and below the value that kornia's morphology pads with.
-_FAR = 5000.0
+FAR = 5000.0
 
 
 def in_pieces(
@@ -63,7 +63,7 @@ def median(depth: Tensor, size: int) -> Tensor:
     half = size // 2
     padded = pad(depth, (half,) * 4)
     rows, columns = (torch.arange(n, device=depth.device) for n in padded.shape[-2:])
-    chequerboard = (rows[:, None] + columns) % 2 * _FAR
+    chequerboard = (rows[:, None] + columns) % 2 * FAR
     filtered = median_blur(padded.where(padded > 0, chequerboard), (size, size))
     return filtered[..., half:-half, half:-half] * (depth > 0)
 

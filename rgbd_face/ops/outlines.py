@@ -2,11 +2,11 @@
 
 import torch
 from kornia.filters import sobel
-from kornia.morphology import dilation
+from kornia.morphology import dilation, erosion
 from torch import Tensor
 from torch.nn.functional import conv2d, interpolate
 
-from rgbd_face.ops.depth_cleanup import over_square
+from rgbd_face.ops.depth_cleanup import FAR, over_square
 
 _SCORING_WIDTH = 320
 
@@ -21,10 +21,14 @@ def shrink(rgb: Tensor, depth: Tensor, width: int) -> tuple[Tensor, Tensor]:
 
 
 def outlines(depth: Tensor) -> Tensor:
-    """(N, 1, H, W) bool: the near side of each step in depth, even across a shadow of holes."""
-    behind = over_square(dilation, depth, depth.shape[-1] // 64 * 2 + 1)
+    """(N, 1, H, W) bool: the near side of each step in depth, and of each shadow or wide hole."""
+    narrow, wide = (depth.shape[-1] // parts * 2 + 1 for parts in (256, 48))
+    behind = over_square(dilation, depth, narrow)
     farthest = over_square(dilation, depth.where(depth > 0, behind), 3)
-    return (farthest > depth * 1.05 + 0.05) & (depth > 0)
+    beside_wide_hole = over_square(dilation, 1 - behind.sign(), narrow + 2) > 0
+    nearest = over_square(erosion, depth.where(depth > 0, FAR), wide)
+    rim = beside_wide_hole & (depth < nearest * 1.1)
+    return ((farthest > depth * 1.05 + 0.05) | rim) & (depth > 0)
 
 
 def outline_contrast(rgb: Tensor, depth: Tensor, slack: float = 0.0) -> Tensor:

@@ -78,8 +78,9 @@ def test_every_tensor_is_made_on_the_input_device():
 
 def test_outlines_are_the_near_side_of_a_step_even_across_a_shadow():
     depth = torch.full((1, 1, 8, 256), 3.0)
-    depth[..., 100:120], depth[..., 120:123], depth[..., 200:203] = 1, 0, 0
+    depth[..., 100:120], depth[..., 120:123], depth[..., 200:202] = 1, 0, 0
     assert outlines(depth)[0, 0, 4].nonzero().flatten().tolist() == [100, 119]
+    assert outlines(depth * (depth < 2))[0, 0, 4].nonzero().flatten().tolist() == [100, 119]
 
 
 def test_outline_contrast_prefers_depth_that_fits_colour():
