@@ -27,6 +27,9 @@ class Descriptor(nn.Module, ABC):
     def use_infrared_for_colour(self) -> None:
         """Called before training on data that has infrared and no colour."""
 
+    def fit(self, faces: Faces) -> None:
+        """Learn what needs no loss from the training faces, which are on the CPU."""
+
     @abstractmethod
     def forward(self, faces: Faces) -> Tensor:
         """(N, D) float32."""

@@ -16,7 +16,7 @@ from rgbd_face.files.cache import cached
 from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe
-from rgbd_face.recognition.base import Labelled
+from rgbd_face.recognition.base import Descriptor, Labelled
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.neural import NeuralClassifier
 from rgbd_face.recognition.phase import Epoch, Phase
@@ -63,8 +63,10 @@ class Fitting:
         subjects, gallery = _number_subjects(self.faces, self.split.gallery)
         self.model.subjects = subjects
         mapping = self.model.descriptor
+        torch.manual_seed(self.seed)
+        if type(mapping).fit is not Descriptor.fit:  # Else copying the faces would be wasted.
+            mapping.fit(self.faces[self.split.train])
         if isinstance(mapping, CrossModalMapping):
-            torch.manual_seed(self.seed)
             mapping.reset_parameters()
             self._phase("pretrain", partial(self._pretrain_data, mapping))
             self._phase("finetune", partial(self._finetune_data, mapping))
