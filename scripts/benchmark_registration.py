@@ -1,6 +1,6 @@
 """Registration beside the same algorithm in numpy and OpenCV, on one core.
 
-    python scripts/benchmark_registration.py AZURE_RECORDING.mkv
+    python scripts/benchmark_registration.py AZURE_RECORDING.mkv [--sdk REGISTERED_BY_THE_SDK.png]
 
 The recording's first depth frame is registered to 720p and 1080p with its own calibration. Both
 sides reuse the same precomputed rays and rectangle sizes.
@@ -76,14 +76,29 @@ def best_milliseconds(work: Callable[[], object], repeats: int = 20) -> float:
     return 1000 * min(times)
 
 
+def compare(metres: np.ndarray, sdk: np.ndarray) -> None:
+    both = (metres > 0) & (sdk > 0)
+    difference = np.median(np.abs(np.round(metres * 1000) - sdk)[both])
+    print(
+        f"Fills {both.sum() / np.count_nonzero(sdk):.2%} of the SDK's pixels, at a median "
+        f"{difference:g} mm; {1 - both.sum() / np.count_nonzero(metres):.2%} of its own are extra"
+    )
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("recording")
-    (recording,) = find_recordings(parser.parse_args().recording)
+    parser.add_argument("--sdk", help="the first frame as the SDK registers it, in 16-bit mm")
+    arguments = parser.parse_args()
+    (recording,) = find_recordings(arguments.recording)
     torch.set_num_threads(1)
     cv2.setNumThreads(1)
     own = recording.open().camera
     depth = next(recording.open(SourceSettings(modalities=("depth",))).batches(1)).depth
+    if arguments.sdk:
+        compare(
+            register(depth, own)[0][0, 0].numpy(), cv2.imread(arguments.sdk, cv2.IMREAD_ANYDEPTH)
+        )
     for size in ((1280, 720), (1920, 1080)):
         camera = replace(own, color=own.color.resized(*size))
         ours = register(depth, camera)[0][0, 0].numpy()
