@@ -56,3 +56,12 @@ def cli(monkeypatch, tmp_path, capfd):
         return status, "".join(capfd.readouterr())
 
     return run
+
+
+@pytest.fixture(scope="session")
+def faces(_private_cache):
+    """Simulated crops in colour, depth and infrared: 6 people, 2 sessions, 6 frames."""
+    from rgbd_face.ops.cropping import Cropper
+    from rgbd_face.simulation.dataset import SimulatedFaces
+
+    return SimulatedFaces(subjects=6, frames=6).load(Cropper(), torch.device("cpu"))

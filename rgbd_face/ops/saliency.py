@@ -13,6 +13,8 @@ _CENTRES, _SURROUNDS = (1, 2), (2, 3)
 _GABOR_RADIUS, _GABOR_SIGMA, _GABOR_WAVELENGTH = 3, 1.5, 4.0
 # Intensity, the two colour opponencies, and the four orientations.
 _GROUPS = (1, 2, 4)
+# Contrast below this is rounding error, which must not be scaled up into peaks.
+_ROUNDING = 1e-5
 
 
 def saliency(rgb: Tensor) -> Tensor:
@@ -26,7 +28,7 @@ def saliency(rgb: Tensor) -> Tensor:
     total = torch.zeros_like(levels[min(_CENTRES)])
     for centre, gap in product(_CENTRES, _SURROUNDS):
         contrast = (levels[centre] - _resize_like(levels[centre + gap], levels[centre])).abs()
-        total += _resize_like(_promote_lone_peaks(contrast), total)
+        total += _resize_like(_promote_lone_peaks((contrast - _ROUNDING).relu()), total)
     conspicuity = torch.stack([maps.sum(1) for maps in total.split(list(_GROUPS), dim=1)], dim=1)
     return _promote_lone_peaks(conspicuity).mean(1, keepdim=True)
 
@@ -61,8 +63,7 @@ def _gabor_bank(device: torch.device) -> Tensor:
 
 def _promote_lone_peaks(maps: Tensor) -> Tensor:
     """The paper's N(): scale to a peak of 1, then by (1 - mean of the other local maxima)^2."""
-    # The floor stops rounding error in a featureless map from being scaled up into peaks.
-    maps = maps / maps.amax((2, 3), keepdim=True).clamp(min=1e-3)
+    maps = maps / maps.amax((2, 3), keepdim=True).clamp(min=1e-12)
     padded = pad(maps, (1, 1, 1, 1))
     across = torch.maximum(padded[..., 1:-1, :-2], padded[..., 1:-1, 2:])
     around = torch.maximum(across, torch.maximum(padded[..., :-2, 1:-1], padded[..., 2:, 1:-1]))
