@@ -49,3 +49,15 @@ def cached(kind: str, inputs: Any, compute: Callable[[], dict[str, Tensor]]) -> 
     with replacing(path) as scratch:
         save_file(tensors, scratch)
     return tensors
+
+
+def erase_cached() -> int:
+    """Delete all that `cached` has kept, half-written files included, and count it.
+
+    Nothing in the cache says whose faces a file holds, so erasing one person means erasing all.
+    """
+    names = ("[0-9a-f]" * 32, ".partial-*")
+    paths = [path for name in names for path in cache_folder().glob(f"*/{name}.safetensors")]
+    for path in paths:
+        path.unlink(missing_ok=True)
+    return len(paths)

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections.abc import Iterable
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,10 @@ import pandas as pd
 from rgbd_face.errors import UserError
 
 _DELIMITERS = ",;\t|"
+# A spreadsheet runs a cell that starts like a formula, and rewrites one that starts like a number.
+# An apostrophe in front keeps either as text, and is taken off again on reading.
+_GUARDED = re.compile(r"^'(?='*[-=+@\d])")
+_FORMULA, _FORMULA_OR_NUMBER = r"^(?='*[-=+@]|'+\d)", r"^(?='*[-=+@\d])"
 
 
 def read_table(path: Path, key_column: str) -> pd.DataFrame:
@@ -55,7 +60,7 @@ def _split(text: str, key_column: str, path: Path) -> tuple[str, int, list[list[
     """The delimiter under which `key_column` is a header, that row's position, and all the rows."""
     for delimiter in _DELIMITERS:
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [[cell.strip() for cell in row] for row in reader]
+        rows = [[_GUARDED.sub("", cell.strip()) for cell in row] for row in reader]
         for position, cells in enumerate(rows):
             if key_column in map(str.lower, cells):
                 return delimiter, position, rows
@@ -80,3 +85,16 @@ def read_numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
             )
         numbers[:, position] = values
     return numbers
+
+
+def as_csv(
+    table: pd.DataFrame, text: Iterable[str], *, header: bool = True, for_editing: bool = False
+) -> str:
+    """A CSV whose `text` columns no spreadsheet will run, and `read_table` will give back.
+
+    Args:
+        for_editing: it will be saved again from a spreadsheet, which must not make 7 of 007.
+    """
+    risky = re.compile(_FORMULA_OR_NUMBER if for_editing else _FORMULA)
+    guarded = {name: [risky.sub("'", cell) for cell in table[name]] for name in text}
+    return str(table.assign(**guarded).to_csv(index=False, header=header, lineterminator="\n"))
