@@ -1,5 +1,5 @@
 # @package _global_
-# A pyramid of gradient histograms (Bosch et al. 2007), then nearest neighbour.
+# A pyramid of gradient histograms (Bai et al. 2009), then nearest neighbour.
 defaults:
   - /descriptor: phog
   - /classifier: nearest_chi_square

@@ -35,7 +35,7 @@ def hog(images: Tensor, cell: int, block: int, bins: int = 9) -> Tensor:
 
 
 def pyramid_hog(images: Tensor, levels: int = 4, bins: int = 8) -> Tensor:
-    """Orientation histograms of 1, 2x2, 4x4, ... cells (Bosch et al. 2007), of every gradient.
+    """Orientation histograms of 1, 2x2, 4x4, ... cells (Bai et al. 2009), of every gradient.
 
     Args:
         images: (N, 1, H, W) float.

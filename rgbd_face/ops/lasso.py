@@ -10,7 +10,7 @@ _OVER_RELAXATION = 1.8
 
 
 def lasso(targets: Tensor, atoms: Tensor, penalty: float, iterations: int) -> Tensor:
-    """Minimise |target - code @ atoms|^2 / 2 + penalty |code|_1 by ADMM (Boyd et al. 2011).
+    """Minimise |target - code @ atoms|^2 / 2 + penalty |code|_1 by ADMM.
 
     Args:
         targets: (P, D), of about unit length.

@@ -25,6 +25,7 @@ class SparseRepresentation(Classifier):
     """
 
     images_per_person = 20
+    validates = False
     axes: Tensor
     atoms: Tensor
     subjects: Tensor
@@ -44,10 +45,8 @@ class SparseRepresentation(Classifier):
 
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
         self.axes = principal_axes(training.features, self.components)[0]
-        # Nothing is chosen on the validation images, so they join the dictionary.
-        atoms = torch.cat([self._project(part.features) for part in (training, validation)])
-        self.subjects, order = torch.cat([training.subjects, validation.subjects]).sort(stable=True)
-        self.atoms = atoms[order]
+        self.subjects, order = training.subjects.sort(stable=True)
+        self.atoms = self._project(training.features)[order]
         return {}
 
     def forward(self, features: Tensor) -> Tensor:

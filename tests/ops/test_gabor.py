@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from rgbd_face.ops import gabor
 from rgbd_face.ops.gabor import gabor_magnitudes
 
 IMAGES = torch.rand(3, 1, 21, 34, generator=torch.Generator().manual_seed(0))
@@ -21,7 +22,8 @@ def opencv_magnitude(image, wavelength, angle):
 
 @pytest.mark.parametrize("orientations", [1, 2, 5, 8])
 @pytest.mark.parametrize("stride", [1, 4])
-def test_equals_opencv(device, orientations, stride):
+def test_equals_opencv(device, orientations, stride, monkeypatch):
+    monkeypatch.setattr(gabor, "_CPU_CHUNK", 3000)  # Two passes, of unequal size.
     angles = np.arange(orientations) * np.pi / orientations
     expected = [
         [opencv_magnitude(image, length, angle) for length in (4, 11.3) for angle in angles]

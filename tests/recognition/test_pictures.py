@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import torch
-from hydra.utils import instantiate
+from hydra import compose, initialize_config_dir
 from omegaconf import OmegaConf
 from skimage.feature import hog, local_binary_pattern
 from sklearn.decomposition import PCA
@@ -64,14 +64,20 @@ def unit(vectors):
     return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_configuration_and_python_have_the_same_defaults(name):
-    assert describe(descriptor(name)) == describe(type(descriptor(name))())
+@pytest.mark.parametrize("name", [*NAMES, "sparse"])
+def test_each_model_takes_modalities_and_has_pythons_defaults(name):
+    with initialize_config_dir(str(CONF), version_base="1.3"):
+        config = compose("train", [f"model={name}", "descriptor.modalities=[ir]"])
+    part, classifier = build(config, "descriptor"), build(config, "classifier")
+    assert describe(part) == describe(type(descriptor(name.replace("sparse", "pixels")))(["ir"]))
+    nearest = NearestNeighbour("chi_square" if part.norm == 1 else "cosine")
+    assert describe(classifier) == describe(SparseRepresentation() if name == "sparse" else nearest)
 
 
-def test_so_does_the_sparse_classifier():
-    configured = instantiate(OmegaConf.load(CONF / "classifier" / "sparse.yaml"))
-    assert describe(configured) == describe(SparseRepresentation())
+@pytest.mark.parametrize("name", LENGTHS)
+def test_no_tensor_is_left_on_the_cpu(name):
+    features = descriptor(name, modalities=ALL)(random_faces(2).to("meta"))
+    assert (features.device.type, features.shape) == ("meta", (2, 3 * LENGTHS[name]))
 
 
 @pytest.mark.parametrize("size", [50, 64])

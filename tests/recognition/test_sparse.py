@@ -11,9 +11,8 @@ from rgbd_face.recognition.sparse import SparseRepresentation
 
 
 def fitted(gallery, subjects, **settings):
-    """The last image is given as validation."""
     classifier = SparseRepresentation(**settings).to(gallery.device)
-    classifier.fit(Labelled(gallery[:-1], subjects[:-1]), Labelled(gallery[-1:], subjects[-1:]))
+    classifier.fit(Labelled(gallery, subjects), Labelled(gallery[:0], subjects[:0]))
     return classifier
 
 
@@ -31,7 +30,7 @@ def people(device):
 def test_scores_are_the_residuals_of_scikit_learns_lasso(people, settings, tolerance):
     scores = fitted(*people[:2], components=20, **settings)(people[2]).cpu()
     gallery, subjects, probes = (tensor.cpu().numpy() for tensor in people)
-    subspace = TruncatedSVD(20, algorithm="arpack").fit(gallery[:-1].astype(float))
+    subspace = TruncatedSVD(20, algorithm="arpack").fit(gallery.astype(float))
     atoms, probes = (normalize(subspace.transform(vectors)) for vectors in (gallery, probes))
     solver = Lasso(0.05 / 20, fit_intercept=False, tol=1e-10, max_iter=100_000)
     codes = solver.fit(atoms.T, probes.T).coef_
