@@ -1,11 +1,13 @@
 """A trained recogniser on disk: JSON and safetensors, with no pickle."""
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from pathlib import Path
 from typing import Self
 
+import numpy as np
+import pandas as pd
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
@@ -14,12 +16,16 @@ from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import replacing, write_text
 from rgbd_face.files.cache import fingerprint
+from rgbd_face.gallery.templates import Templates
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe, rebuild, restore
 from rgbd_face.recognition.recognizer import Recognizer
+from rgbd_face.structures import Faces
 
 FORMAT_VERSION = 1
 _HEADER, _WEIGHTS = "bundle.json", "weights.safetensors"
+_PEOPLE = "people"
+_FACES_PER_PERSON = 32
 
 
 @dataclass(frozen=True)
@@ -27,14 +33,29 @@ class Bundle:
     """`model(cropper(frames, detections))` scores each face against `model.subjects`.
 
     simulated: whether the people that it was trained on were.
+    people: features of those people, by which `predict` can name them and no one else.
+    identity: of a loaded bundle, a hash of its files, which ties a gallery to it.
     """
 
     cropper: Cropper
     model: Recognizer
     simulated: bool
+    people: Templates | None = None
+    identity: str = ""
+
+    def with_people(self, faces: Faces) -> Self:
+        """This bundle with the features of some of each person's labelled `faces`."""
+        assert faces.labels is not None
+        people = faces.labels.groupby("subject")["subject"]
+        step = np.ceil(people.transform("size") / _FACES_PER_PERSON)
+        kept = faces[np.flatnonzero(people.cumcount() % step == 0)]
+        assert kept.labels is not None
+        return replace(self, people=Templates.of(self.model.features(kept), kept.labels))
 
     def save(self, folder: Path) -> None:
         state = {name: value.cpu().contiguous() for name, value in self.model.state_dict().items()}
+        if self.people is not None:
+            state[_PEOPLE] = self.people.features.cpu().contiguous()
         with replacing(folder / _WEIGHTS) as scratch:
             save_file(state, scratch)
         header = {
@@ -43,6 +64,7 @@ class Bundle:
             "model": describe(self.model),
             "subjects": self.model.subjects,
             "simulated": self.simulated,
+            "people": None if self.people is None else self.people.labels.to_dict("list"),
             "weights_hash": fingerprint(folder / _WEIGHTS),
             "versions": {name: version(name) for name in ("rgbd_face", "torch", "kornia")},
         }
@@ -50,7 +72,7 @@ class Bundle:
 
     @classmethod
     def load(cls, folder: str | Path, device: str | torch.device = "auto") -> Self:
-        folder, device = Path(folder), choose_device(device)
+        folder, device = Path(folder).expanduser(), choose_device(device)
         if not (folder / _HEADER).is_file():
             raise UserError(f"{folder} has no {_HEADER}. Name the bundle folder that train wrote.")
         try:
@@ -63,9 +85,15 @@ class Bundle:
             if fingerprint(folder / _WEIGHTS) != header["weights_hash"]:
                 raise ValueError(f"{_WEIGHTS} is not the file that {_HEADER} was written with")
             cropper, model = rebuild(header["preprocessing"]), rebuild(header["model"])
-            restore(model, load_file(folder / _WEIGHTS))
+            state, people = load_file(folder / _WEIGHTS), None
+            if header.get("people"):
+                labels = pd.DataFrame(header["people"], dtype=str)[["subject", "track"]]
+                people = Templates(state.pop(_PEOPLE).to(device, copy=True), labels)
+            restore(model, state)
             model.subjects = header["subjects"]
-            return cls(cropper.to(device), model.to(device).eval(), header["simulated"])
+            identity = fingerprint({key: header[key] for key in header if key != "versions"})
+            parts = cropper.to(device), model.to(device).eval()
+            return cls(*parts, header["simulated"], people, identity)
         except (
             OSError,
             ValueError,
@@ -76,3 +104,11 @@ class Bundle:
             SafetensorError,
         ) as error:
             raise UserError(f"The bundle {folder} is damaged ({error}). Copy it again.") from error
+
+
+def trained_subjects(folder: Path) -> list[str] | None:
+    """The people that the bundle in `folder` was trained on; None if it cannot be read."""
+    try:
+        return list(json.loads((folder / _HEADER).read_bytes())["subjects"])
+    except (OSError, ValueError, TypeError, LookupError):
+        return None

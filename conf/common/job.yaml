@@ -1,0 +1,11 @@
+# @package _global_
+# What the commands that work through a folder of recordings share.
+
+defaults:
+  - source
+  - detection
+  - _self_
+
+batch_size: null  # frames at a time; null suits the device. The results do not depend on it
+shard: null  # i/n does every n-th recording; shards may share one out=
+overwrite: false  # replace results of other settings in `out`; those of the same are resumed

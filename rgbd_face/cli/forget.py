@@ -1,0 +1,12 @@
+"""`rgbd-face forget`."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from rgbd_face.cli.calling import call
+from rgbd_face.inference.forgetting import forget
+
+
+def run(config: DictConfig, out: Path) -> None:
+    call(forget, config)

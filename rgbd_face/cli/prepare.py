@@ -1,0 +1,15 @@
+"""`rgbd-face prepare`."""
+
+from pathlib import Path
+
+from omegaconf import DictConfig
+
+from rgbd_face.cli.calling import call
+from rgbd_face.cli.detecting import build_detector
+from rgbd_face.cli.source import read_source_keys
+from rgbd_face.inference.preparation import prepare
+
+
+def run(config: DictConfig, out: Path) -> None:
+    (settings, cleanup), detector = read_source_keys(config), build_detector(config)
+    call(prepare, config, out=out, detector=detector, settings=settings, cleanup=cleanup)

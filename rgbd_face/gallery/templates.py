@@ -1,0 +1,57 @@
+"""The features of known people's faces."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from rgbd_face.files.tables import read_numbers
+from rgbd_face.structures.batch import Batch
+
+# A track is judged by this many of its faces, and a threshold holds only for tracks judged so.
+BEST_FACES = 8
+# What tells one of a person's tracks from another, as far as a table has these columns.
+_TRACK_COLUMNS = ("subject", "session", "recording", "track")
+
+
+@dataclass(frozen=True, eq=False)
+class Templates(Batch):
+    """features: (N, D) float32.
+
+    labels: `subject`, and `track`, which is the same for one person's faces in one track.
+    Each track's rows come best first.
+    """
+
+    features: Tensor
+    labels: pd.DataFrame
+
+    @classmethod
+    def of(cls, features: Tensor, labels: pd.DataFrame) -> Self:
+        """From a data set's labels. Where they give no `quality`, the best are spread evenly."""
+        labels = labels.reset_index(drop=True)
+        tracks = labels.groupby([name for name in _TRACK_COLUMNS if name in labels], sort=False)
+        if "quality" in labels:
+            merit = read_numbers(labels, ["quality"])[:, 0]
+        else:
+            merit = -(tracks.cumcount() * (np.sqrt(5) - 1) / 2 % 1).to_numpy()
+        table = pd.DataFrame({"subject": labels["subject"], "track": tracks.ngroup().astype(str)})
+        return cls(features, table)[np.lexsort([-merit, tracks.ngroup()])]
+
+    @property
+    def subjects(self) -> list[str]:
+        return sorted(set(self.labels["subject"]))
+
+    def numbered(self, *columns: str) -> Tensor:
+        """(N,) int64 on the features' device: each row's group, counted in sorted order."""
+        numbers = self.labels.groupby(list(columns)).ngroup().to_numpy()
+        return torch.tensor(numbers, device=self.features.device)
+
+    def best_faces(self) -> Self:
+        rank = self.labels.groupby(["subject", "track"]).cumcount()
+        return self[np.flatnonzero(rank < BEST_FACES)]
+
+    def of_people(self, subjects: set[str]) -> Self:
+        return self[np.flatnonzero(self.labels["subject"].isin(subjects))]

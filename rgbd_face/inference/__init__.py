@@ -1,0 +1,1 @@
+"""From recordings to tracks with names: `prepare`, `enroll`, `forget` and `predict`."""

@@ -1,0 +1,80 @@
+"""The pixels round one face, kept after its frame is gone.
+
+They are copied and not resampled, so a crop made from them later is the same whichever batch the
+frame came in, and whether they stayed in memory or went through `prepare`'s files.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import pad
+
+from rgbd_face.ops.cropping import Cropper
+from rgbd_face.structures import Detections, Faces, Frames
+from rgbd_face.structures.faces import MODALITIES, Modality
+
+
+@dataclass(frozen=True, eq=False)
+class Window:
+    """frame: position in the recording. images: (C, h, w) of each modality, as `Frames` has them.
+
+    box (4,) and landmarks (5, 2), which may be NaN, are in the window's own pixels.
+    """
+
+    frame: int
+    quality: float
+    images: dict[Modality, Tensor]
+    box: np.ndarray
+    landmarks: np.ndarray
+
+    @classmethod
+    def around(
+        cls,
+        frames: Frames,
+        row: int,
+        box: np.ndarray,
+        landmarks: np.ndarray,
+        margin: float,
+        *,
+        frame: int,
+        quality: float,
+    ) -> Self:
+        """A view of the square that is `margin` times the box's longer side, cut at the border."""
+        centre, reach = (box[:2] + box[2:]) / 2, (box[2:] - box[:2]).max() * margin / 2
+        corner = np.floor(centre - reach).clip(min=0)
+        (left, top), (right, bottom) = corner.astype(int), np.ceil(centre + reach).astype(int)
+        pictures = {name: getattr(frames, name) for name in MODALITIES}
+        images = {
+            n: p[row, :, top:bottom, left:right] for n, p in pictures.items() if p is not None
+        }
+        return cls(frame, quality, images, box - np.tile(corner, 2), landmarks - corner)
+
+    def copy(self) -> Self:
+        """The same, without holding on to the whole frames."""
+        return replace(self, images={name: image.clone() for name, image in self.images.items()})
+
+
+def crop_windows(windows: Sequence[Window], cropper: Cropper) -> Faces:
+    """What `cropper` gives for these faces in their whole frames, on the windows' device."""
+    stacks = {name: _stack([w.images[name] for w in windows], name) for name in windows[0].images}
+    boxes = torch.from_numpy(np.stack([window.box for window in windows]))
+    landmarks = torch.from_numpy(np.stack([window.landmarks for window in windows]))
+    found = Detections(torch.arange(len(windows)), boxes, landmarks)
+    device = next(iter(stacks.values())).device
+    faces: Faces = cropper(
+        Frames(stacks.get("rgb"), stacks.get("depth"), stacks.get("ir")), found.to(device)
+    )
+    return faces
+
+
+def _stack(images: list[Tensor], modality: Modality) -> Tensor:
+    """Padded to one size with what a crop finds past a frame's border."""
+    height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
+    mode = "replicate" if modality == "rgb" else "constant"
+    return torch.stack(
+        [pad(i, (0, width - i.shape[2], 0, height - i.shape[1]), mode) for i in images]
+    )
