@@ -12,7 +12,7 @@ from rgbd_face.structures.faces import Modality
 Score = Annotated[float, Field(gt=0, le=1)]
 
 # An adult's face box, forehead to chin, in metres.
-FACE_WIDTH, FACE_HEIGHT = 0.15, 0.2
+FACE_WIDTH, FACE_HEIGHT = 0.14, 0.19
 # Focal length over picture width where the lens is unknown: between a Kinect v1's and a v2's.
 _USUAL_FOCAL = 0.7
 _USUAL_FPS = 30

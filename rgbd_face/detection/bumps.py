@@ -5,10 +5,12 @@ serves all distances and needs no floor, no background and no upright body.
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rgbd_face.ops.patches import boxes_around, pick_pixels
 from rgbd_face.ops.suppression import best_boxes, rank_in_frame
@@ -18,20 +20,20 @@ from rgbd_face.structures.batch import Batch
 _GRID_FOCAL = 170
 # Near heads cover many grid pixels; places about this far apart are enough.
 _SPACING = 0.03
-_NEAREST = 0.35
+_NEAREST, _NOISE = 0.35, 0.005
 # What lies this much behind the front of a head is not that head.
 CLEARANCE = 0.14
 # What lies this much before it is something in the way.
 IN_THE_WAY = 0.2
 
 
-def _arc(across: float, up: float, degrees: range) -> list[tuple[float, float]]:
+def _arc(across: float, up: float, degrees: Iterable[int]) -> list[tuple[float, float]]:
     return [(across * math.cos(math.radians(a)), -up * math.sin(math.radians(a))) for a in degrees]
 
 
-_CORE = _arc(0.045, 0.06, range(0, 360, 45))
+_CORE = _arc(0.04, 0.05, range(0, 360, 45))
 _HALO = _arc(0.15, 0.18, range(-18, 199, 18))
-_GLANCE = _arc(0.15, 0.18, range(0, 181, 45))
+_SIDES, _OVERHEAD = _arc(0.15, 0.18, (0, 30, 150, 180)), _arc(0.15, 0.18, (65, 115))
 _CHEST = [(x, y) for x in (-0.1, 0.0, 0.1) for y in (0.25, 0.35)]
 
 
@@ -51,7 +53,9 @@ def find_bumps(depth: Tensor, focal: float, min_score: float, most: int) -> Bump
     first = stride // 2
     grid, focal = depth[..., first::stride, first::stride].contiguous(), focal / stride
     bumps = _lattice(grid, focal)
-    bumps = bumps[(_relief(grid, focal, bumps, _GLANCE) > CLEARANCE).sum(1) >= 2]
+    for offsets in (_SIDES, _OVERHEAD):
+        relief = _relief(grid, focal, bumps, offsets)
+        bumps = bumps[((relief > CLEARANCE) | (relief < -IN_THE_WAY)).any(1)]
     score = _score(grid, focal, bumps)
     bumps = Bumps(bumps.frame, bumps.centre, bumps.distance, score)[score >= min_score]
     extent = boxes_around(bumps.centre, (0.24 * focal / bumps.distance)[:, None])
@@ -62,15 +66,24 @@ def find_bumps(depth: Tensor, focal: float, min_score: float, most: int) -> Bump
 
 
 def _lattice(grid: Tensor, focal: float) -> Bumps:
-    """Measured pixels, thinned where they are closer together than `_SPACING`."""
+    """Measured pixels that face the camera, thinned where they are closer together than `_SPACING`."""
     z = grid[:, 0]
     rows, columns = (torch.arange(n, device=z.device) for n in z.shape[1:])
     # The largest power of two that divides both coordinates is the coarsest lattice a pixel is on.
     both = rows[:, None] | columns | 16
     nearest = (_SPACING * focal / 1.5 / (both & -both)).clamp(min=_NEAREST)
-    frame, row, column = (z > nearest).nonzero().T
+    frame, row, column = ((z > nearest) & _faces_camera(z, focal)).nonzero().T
     distance = z[frame, row, column]
     return Bumps(frame, torch.stack([column, row], dim=1) + 0.5, distance, distance)
+
+
+def _faces_camera(z: Tensor, focal: float) -> Tensor:
+    """(N, H, W) where the surface is turned by under 45 degrees, as floors and sides are not."""
+    around = pad(z, (1, 1, 1, 1))
+    limit = z * (2 / focal) + _NOISE
+    left, right = around[:, 1:-1, :-2], around[:, 1:-1, 2:]
+    up, down = around[:, :-2, 1:-1], around[:, 2:, 1:-1]
+    return (left - right).abs_().maximum((up - down).abs_()) < limit
 
 
 def _relief(grid: Tensor, focal: float, bumps: Bumps, offsets: list[tuple[float, float]]) -> Tensor:
@@ -85,7 +98,10 @@ def _relief(grid: Tensor, focal: float, bumps: Bumps, offsets: list[tuple[float,
 def _score(grid: Tensor, focal: float, bumps: Bumps) -> Tensor:
     relief = _relief(grid, focal, bumps, _CORE + _HALO + _CHEST)
     core, halo, chest = relief.split([len(_CORE), len(_HALO), len(_CHEST)], dim=1)
-    solid = (core.abs() < 0.1) + 0.4 * core.isinf()
-    clear = (halo > CLEARANCE) * (1 - 0.15 * halo.isinf()) + 0.6 * (halo < -IN_THE_WAY)
-    carried = (chest < 0.4) + 0.6 * chest.isinf()
-    return solid.mean(1) * clear.mean(1) * (0.6 + 0.4 * carried.mean(1))
+    solid = (1 - (core / CLEARANCE) ** 4).clamp(min=0) + 0.6 * core.isinf()
+    # A wall seen aslant also has things behind it on one side and before it on the other.
+    slant = (core[:, 0] - core[:, 4]).abs().nan_to_num(0, posinf=0.03)
+    level = 1 - 0.5 * (slant / 0.09).clamp(max=1) ** 2
+    clear = (halo > CLEARANCE) * (1 - 0.08 * halo.isinf()) + 0.6 * (halo < -IN_THE_WAY)
+    carried = (chest < 0.4) + 0.8 * chest.isinf()
+    return solid.mean(1) * level * clear.mean(1) * (0.6 + 0.4 * carried.mean(1))

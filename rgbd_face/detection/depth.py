@@ -1,16 +1,22 @@
 """Heads from depth geometry alone."""
 
-import torch
-
 from rgbd_face.detection.base import FACE_HEIGHT, FACE_WIDTH, Detector, Score, focal_length, require
 from rgbd_face.detection.bumps import find_bumps
-from rgbd_face.ops.patches import boxes_around, measured_median, pick_patches
+from rgbd_face.detection.facing import judge_faces
+from rgbd_face.detection.heads import measure_heads
+from rgbd_face.ops.patches import boxes_around
+from rgbd_face.ops.suppression import best_boxes
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
+_LIKELY_BUMP, _MOST_BUMPS = 0.7, 48
+
 
 class DepthDetector(Detector):
-    """Finds heads, whichever way they face, with no weights and no light."""
+    """Finds heads, whichever way they face, with no weights and no light.
+
+    Colour or infrared, where there is any, only helps to judge `facing` and to centre the box.
+    """
 
     @checked
     def __init__(self, min_score: Score = 0.5) -> None:
@@ -19,12 +25,16 @@ class DepthDetector(Detector):
 
     def forward(self, frames: Frames) -> Detections:
         depth, focal = require(frames, "depth", "depth"), focal_length(frames)
-        bumps = find_bumps(depth, focal, 0.5 + self.min_score * 0.6, 32)
-        scale = (focal / bumps.distance)[:, None]
-        boxes = boxes_around(bumps.centre, scale * depth.new_tensor([FACE_WIDTH, FACE_HEIGHT]))
-        neck = boxes_around(bumps.centre + scale * depth.new_tensor([0, 0.14]), scale * 0.05)
-        behind = measured_median(pick_patches(depth, bumps.frame, neck, 5, 5)) - bumps.distance
-        facing = torch.sigmoid((behind - 0.045) / 0.01)
+        bumps = find_bumps(depth, focal, max(_LIKELY_BUMP, self.min_score), _MOST_BUMPS)
+        crown, likeness = measure_heads(depth, focal, bumps)
+        scores, pixels = bumps.score * likeness, (focal / bumps.distance)[:, None]
+        # Two bumps on one head, such as its nose and its ear, have the same crown.
+        rows = best_boxes(bumps.frame, boxes_around(crown, pixels * FACE_HEIGHT), scores, 0.2)
+        rows = rows[scores[rows] >= self.min_score]
+        bumps, crown, pixels = bumps[rows], crown[rows], pixels[rows]
+        facing, middle = judge_faces(frames, bumps.frame, crown, bumps.distance, focal)
+        size = crown.new_tensor([FACE_WIDTH, FACE_HEIGHT])
+        boxes = boxes_around(crown + middle * pixels, size * pixels)
         return Detections(
-            bumps.frame, boxes, scores=bumps.score, facing=facing, frame_count=len(frames)
+            bumps.frame, boxes, scores=scores[rows], facing=facing, frame_count=len(frames)
         )

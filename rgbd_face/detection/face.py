@@ -26,20 +26,23 @@ class FaceDetector(Detector):
 
     def forward(self, frames: Frames) -> Detections:
         rgb = require(frames, "rgb", "face")
-        return with_facing(search_frames(self.network, rgb, self.min_score))
-
-
-def search_frames(network: YuNet, rgb: Tensor, min_score: float) -> Detections:
-    """The faces in (N, 3, H, W) uint8 frames, a few at a time to bound memory."""
-    pixels = 1 << (19 if rgb.device.type == "cpu" else 25)
-    pieces = rgb.split(max(1, pixels // rgb[0, 0].numel()))
-    return distinct(Detections.cat([network(piece, min_score) for piece in pieces]))
+        return with_facing(distinct(self.network(rgb, self.min_score)))
 
 
 def distinct(found: Detections) -> Detections:
     """The best box of each face, by frame and then best first."""
     assert found.scores is not None
     return found[best_boxes(found.frame, found.boxes, found.scores, SAME_FACE)]
+
+
+def from_patches(found: Detections, frame: Tensor, corners: Tensor, scales: Tensor) -> Detections:
+    """Move faces from P patches to their frames, given each patch's (P,) frame, (P, 2) top left
+    corner and (P,) frame pixels per patch pixel."""
+    assert found.landmarks is not None
+    corner, scale = corners[found.frame], scales[found.frame, None]
+    boxes = found.boxes * scale + corner.repeat(1, 2)
+    landmarks = found.landmarks * scale[:, None] + corner[:, None]
+    return Detections(frame[found.frame], boxes, landmarks, found.scores)
 
 
 def with_facing(found: Detections) -> Detections:

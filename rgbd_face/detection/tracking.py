@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from pydantic import Field
 from scipy.optimize import linear_sum_assignment
+from torch import Tensor
 
 from rgbd_face.detection.base import FACE_HEIGHT, Detector, focal_length, frame_times
 from rgbd_face.ops.patches import box_centres, box_distances, box_sizes
@@ -20,6 +21,8 @@ from rgbd_face.structures import Detections, Frames
 _PLACE_ERROR, _FIRST_SPEED = 0.04, 1.0
 # Of the log of a distance: measured by the sensor, and guessed from the size of the box.
 _DEPTH_ERROR, _SIZE_ERROR = 0.02, 0.15
+# How far the log of a measured distance may be from that guess: a factor of two.
+_PLAUSIBLE = 0.7
 # The variance that a walker's speed gains in a second, in (m/s)^2.
 _AGILITY = 0.6
 # Squared standard deviations, over three axes, beyond which a face is not a track's.
@@ -62,13 +65,15 @@ class Tracking(Detector):
 
     def forward(self, frames: Frames) -> Detections:
         found = self.detector(frames)
-        distance = found.distance
-        if distance is None:
-            distance = found.boxes.new_zeros(len(found))
-            if frames.depth is not None:
-                distance = box_distances(frames.depth, found.frame, found.boxes)
+        focal = focal_length(frames)
+        guessed = FACE_HEIGHT * focal / box_sizes(found.boxes)[:, 1]
+        distance = torch.zeros_like(guessed)
+        if frames.depth is not None:
+            measured = box_distances(frames.depth, found.frame, found.boxes)
+            # At any other distance it is something in the way, or the room seen past the face.
+            distance = measured.where((measured / guessed).log().abs() < _PLAUSIBLE, 0)
         found = replace(found, distance=distance, frame_count=len(frames))
-        places, errors = _places(found, focal_length(frames))
+        places, errors = _places(box_centres(found.boxes) / focal, distance, guessed)
         frame, track = found.frame.cpu().numpy(), np.empty(len(found), np.int64)
         for row, time in enumerate(frame_times(frames, self._frames)):
             here = frame == row
@@ -80,8 +85,7 @@ class Tracking(Detector):
     def _advance(self, time: float) -> None:
         """End the tracks that have waited too long, and move the rest on at their own speed."""
         step, self._time = max(0.0, time - self._time), time
-        waited_before = time - step - self._tracks["seen"]
-        tracks = self._tracks[waited_before + step <= self.patience + 1e-6]
+        tracks = self._tracks[np.abs(time - self._tracks["seen"]) <= self.patience + 1e-6]
         move = np.array([[1, step], [0, 1]])
         drift = _AGILITY * np.array([[step**3 / 3, step**2 / 2], [step**2 / 2, step]])
         per_metre = np.exp(-tracks["state"][:, 2, 0])[:, None, None, None]
@@ -122,13 +126,10 @@ class Tracking(Detector):
         return tracks["number"]
 
 
-def _places(found: Detections, focal: float) -> tuple[np.ndarray, np.ndarray]:
+def _places(directions: Tensor, measured: Tensor, guessed: Tensor) -> tuple[np.ndarray, np.ndarray]:
     """(K, 3) places and the variance of each coordinate."""
-    assert found.distance is not None
-    boxes, measured = found.boxes.cpu().double(), found.distance.cpu().double().numpy()
-    guessed = FACE_HEIGHT * focal / box_sizes(boxes)[:, 1].numpy()
-    distance = np.where(measured > 0, measured, guessed)
-    places = np.column_stack([box_centres(boxes).numpy() / focal, np.log(distance)])
+    distance = measured.where(measured > 0, guessed).cpu().double().numpy()
+    places = np.column_stack([directions.cpu().numpy(), np.log(distance)])
     errors = np.repeat((_PLACE_ERROR / distance[:, None]) ** 2, 3, axis=1)
-    errors[:, 2] += np.where(measured > 0, _DEPTH_ERROR, _SIZE_ERROR) ** 2
+    errors[:, 2] += np.where(measured.cpu().numpy() > 0, _DEPTH_ERROR, _SIZE_ERROR) ** 2
     return places, errors

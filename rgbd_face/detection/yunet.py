@@ -17,6 +17,7 @@ WEIGHTS = Weights(
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
 _STRIDES = (8, 16, 32)
+_STRIP_ROWS, _STEM_REACH = 192, 24
 _Layer = tuple[Tensor, Tensor]
 
 
@@ -58,8 +59,10 @@ class YuNet(nn.Module):
         layers = iter(_read_layers())
         weight, bias = next(layers)
         first = _convolution(weight.flip(1), bias, stride=2)  # The weights are for BGR.
-        self.stem = nn.Sequential(first, nn.ReLU(inplace=True), *_units(layers, 1))
-        self.stages = nn.ModuleList(_units(layers, count) for count in (4, 2, 2, 2))
+        self.stem = nn.Sequential(first, nn.ReLU(inplace=True))
+        for count in (1, 4):
+            self.stem.extend([*_units(layers, count), nn.MaxPool2d(2)])
+        self.stages = nn.ModuleList(_units(layers, 2) for _ in _STRIDES)
         self.laterals = nn.ModuleList(_units(layers, 1) for _ in _STRIDES)
         # Class, box, objectness and landmarks each have a unit for each stride. They run as one.
         rest = list(layers)
@@ -71,10 +74,15 @@ class YuNet(nn.Module):
 
     def forward(self, rgb: Tensor, min_score: float) -> Detections:
         """Every answer for (N, 3, H, W) pictures from 0 to 255, overlapping ones included."""
+        pixels = 1 << (19 if rgb.device.type == "cpu" else 25)  # Bounds memory.
+        pieces = rgb.split(max(1, pixels // (rgb.shape[2] * rgb.shape[3])))
+        return Detections.cat([self._answers(piece, min_score) for piece in pieces])
+
+    def _answers(self, rgb: Tensor, min_score: float) -> Detections:
         height, width = rgb.shape[-2:]
         if height % 32 or width % 32:
             rgb = pad(rgb, (0, -width % 32, 0, -height % 32))
-        maps = self._maps(rgb.to(torch.float32, memory_format=torch.channels_last))
+        maps = self._maps(rgb)
         answers = torch.cat([m.flatten(2).mT for m in maps], dim=1)
         cells = torch.cat([_cells(m, stride) for m, stride in zip(maps, _STRIDES, strict=True)])
         scores = (answers[..., 0].sigmoid() * answers[..., 5].sigmoid()).sqrt()
@@ -86,14 +94,26 @@ class YuNet(nn.Module):
 
     def _maps(self, pictures: Tensor) -> list[Tensor]:
         """(N, 16, H / stride, W / stride) for each stride."""
-        features = [self.stem(pictures)]
-        for stage in self.stages:
-            features = [*features[-2:], stage(max_pool2d(features[-1], 2))]
+        features = [self.stages[0](self._early_features(pictures))]
+        for stage in self.stages[1:]:
+            features.append(stage(max_pool2d(features[-1], 2)))
         levels: list[Tensor] = []
         for lateral, feature in zip(self.laterals, reversed(features), strict=True):
             above = interpolate(levels[0], scale_factor=2.0) if levels else 0
             levels.insert(0, lateral(feature + above))
         return [head(level) for head, level in zip(self.heads, levels, strict=True)]
+
+    def _early_features(self, pictures: Tensor) -> Tensor:
+        """(N, 64, H / 8, W / 8). On a CPU it is made in strips, which stay in the cache."""
+        height = pictures.shape[2]
+        rows = _STRIP_ROWS if pictures.device.type == "cpu" else height
+        strips = []
+        for top in range(0, height, rows):
+            start = max(0, top - _STEM_REACH)
+            strip = pictures[:, :, start : top + rows + _STEM_REACH]
+            features = self.stem(strip.to(torch.float32, memory_format=torch.channels_last))
+            strips.append(features[:, :, (top - start) // 8 :][:, :, : rows // 8])
+        return torch.cat(strips, dim=2).contiguous(memory_format=torch.channels_last)
 
 
 def _cells(answers: Tensor, stride: int) -> Tensor:

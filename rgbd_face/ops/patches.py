@@ -1,11 +1,12 @@
 """Small pictures of upright boxes, at a cost that does not grow with the box.
 
-No pixels are blended, so a patch of depth holds only measured values, and a patch is the same to
-the last bit whatever else is in the batch. Crops for recognition come from `regions` instead.
+A patch is the same to the last bit whatever else is in the batch, and a picked one holds only
+measured values. Crops for recognition come from `regions` instead.
 """
 
 import torch
 from torch import Tensor
+from torch.nn.functional import grid_sample
 
 
 def boxes_around(centres: Tensor, sizes: Tensor) -> Tensor:
@@ -47,12 +48,24 @@ def pick_patches(images: Tensor, frame: Tensor, boxes: Tensor, width: int, heigh
     return pick_pixels(images, frame, x1 + (x2 - x1) * across, y1 + (y2 - y1) * down[:, None])
 
 
-def measured_median(values: Tensor) -> Tensor:
-    """(K, ...) -> (K,) median of the values above 0; 0 where there is none."""
-    return values.where(values > 0, torch.nan).flatten(1).nanmedian(1).values.nan_to_num(0)
+def smooth_patches(images: Tensor, frame: Tensor, boxes: Tensor, size: int) -> Tensor:
+    """(K, C, size, size) float32 of square boxes: bilinear, or means of four pixels if shrunk."""
+    cell = box_sizes(boxes)[:, :1] / size
+    step = cell.clamp(min=1)
+    # Where the box is enlarged the picks are whole pixels, and only the first of them are used.
+    corner = torch.where(cell < 1, (boxes[:, :2] - 0.5).floor(), boxes[:, :2] - step / 2)
+    count = size + 2
+    picks = pick_patches(images, frame, torch.cat([corner, corner + step * count], 1), count, count)
+    centres = torch.arange(size, device=boxes.device) + 0.5
+    places = (boxes[:, :2] - corner)[..., None] + cell[..., None] * centres
+    x, y = (places * (2 / count / step[..., None]) - 1).unbind(1)
+    grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=-1)
+    return grid_sample(picks.float(), grid, align_corners=False)
 
 
 def box_distances(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
-    """(K,) median depth in the middle of each box; 0 where that is all holes."""
+    """(K,) median depth in the middle of each box; 0 where that is mostly holes."""
     middles = boxes_around(box_centres(boxes), box_sizes(boxes) * 0.6)
-    return measured_median(pick_patches(depth, frame, middles, 9, 9))
+    samples = pick_patches(depth, frame, middles, 9, 9).flatten(1)
+    median = samples.where(samples > 0, torch.nan).nanmedian(1).values
+    return median.where((samples > 0).float().mean(1) > 0.25, 0)

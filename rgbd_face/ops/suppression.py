@@ -14,7 +14,11 @@ def best_boxes(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) -> 
     # Frames are laid side by side. Doubles keep that exact, and ranks settle ties alike anywhere.
     apart = boxes[order].double() + frame[order, None] * 65536.0
     ranks = torch.arange(len(order), 0, -1, device=order.device).double()
-    return order[nms(apart, ranks, overlap)]
+    # The cost is the square of the rows given at once, which only a GPU can afford.
+    on_cpu = order.device.type == "cpu"
+    sizes = frame[order].unique(return_counts=True)[1].tolist() if on_cpu else [len(order)]
+    groups = zip(order.split(sizes), apart.split(sizes), ranks.split(sizes), strict=True)
+    return torch.cat([rows[nms(group, rank, overlap)] for rows, group, rank in groups])
 
 
 def rank_in_frame(frame: Tensor) -> Tensor:

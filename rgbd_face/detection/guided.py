@@ -1,0 +1,162 @@
+"""The face network on small regions that depth and recent faces point to."""
+
+import math
+from dataclasses import replace
+from typing import Annotated
+
+import torch
+from pydantic import Field
+from torch import Tensor
+
+from rgbd_face.detection.base import (
+    FACE_HEIGHT,
+    Detector,
+    Score,
+    focal_length,
+    frame_times,
+    require,
+)
+from rgbd_face.detection.bumps import find_bumps
+from rgbd_face.detection.face import distinct, from_patches, with_facing
+from rgbd_face.detection.lighting import colour_patches, infrared_patches
+from rgbd_face.detection.yunet import YuNet
+from rgbd_face.ops.patches import box_centres, box_sizes, boxes_around
+from rgbd_face.ops.suppression import rank_in_frame
+from rgbd_face.parts import checked
+from rgbd_face.structures import Detections, Frames
+
+# A region is this many times as high as the face expected in it.
+_REGION_FACES = 2.6
+# Its side in pixels for a first glance, and for the close look that anything like a face then gets.
+_GLANCE, _CLOSE_LOOK, _LIKE_A_FACE = 96, 160, 0.2
+# A face found there may be this many times smaller or larger than expected.
+_SIZE_TOLERANCE = 1.9
+# Bumps are searched if they score the first, or score the second and are among a frame's best.
+_SURE_BUMP, _POSSIBLE_BUMP = 0.88, 0.4
+# How many are the best: usually, and on every few frames, so that clutter hides nobody for long.
+_USUAL_BUMPS, _THOROUGH_BUMPS, _THOROUGH_EVERY = 6, 32, 8
+# A sweep sees so much that its bar is higher.
+_SWEPT_FACE = 0.5
+# Seconds for which a lost face is still looked for where it was.
+_MEMORY = 0.5
+
+
+class GuidedDetector(Detector):
+    """Searches where depth shows a head, where a face just was, and now and then everywhere.
+
+    A region is cut so that its face has the size that the network likes, and is brightened if dim.
+    In the dark, infrared is searched too. A frame without depth is searched whole.
+
+    Args:
+        min_score: the least score of a face.
+        sweep: seconds between searches of the whole frame, or None for none.
+    """
+
+    @checked
+    def __init__(
+        self, min_score: Score = 0.6, sweep: Annotated[float, Field(ge=0)] | None = 1.0
+    ) -> None:
+        super().__init__()
+        self.min_score, self.sweep = min_score, sweep
+        self.network = YuNet()
+        self.reset()
+
+    def reset(self) -> None:
+        self._frames, self._swept = 0, -math.inf
+        # On the host: the region round each recent face, and when that face was seen.
+        self._recent, self._seen = torch.empty(0, 4), torch.empty(0, dtype=torch.float64)
+
+    def forward(self, frames: Frames) -> Detections:
+        if frames.ir is None or frames.depth is None:
+            rgb = require(frames, "rgb", "guided")
+        if frames.depth is None and self.sweep is not None:
+            return with_facing(distinct(self.network(rgb, self.min_score)))
+        depth = require(frames, "depth", "guided with detector.sweep=null")
+        times = frame_times(frames, self._frames)
+        frame, regions = self._head_regions(depth, focal_length(frames))
+        glanced = self._search(frames, frame, regions, _GLANCE, min(_LIKE_A_FACE, self.min_score))
+        hints = distinct(Detections.merge([glanced, *self._sweep(frames, depth, times)]))
+        faces = self._look_closely(frames, hints.frame, _regions_round(hints.boxes))
+        faces = distinct(Detections.merge([faces, *self._follow(frames, times, faces)]))
+        self._frames += len(frames)
+        return with_facing(replace(faces, frame_count=len(frames)))
+
+    def _head_regions(self, depth: Tensor, focal: float) -> tuple[Tensor, Tensor]:
+        """(K,) frame and (K, 4) square round each place where depth suggests a head."""
+        bumps = find_bumps(depth, focal, _POSSIBLE_BUMP, _THOROUGH_BUMPS)
+        thorough = (bumps.frame + self._frames) % _THOROUGH_EVERY == 0
+        best = rank_in_frame(bumps.frame) < _USUAL_BUMPS
+        bumps = bumps[thorough | best | (bumps.score >= _SURE_BUMP)]
+        side = _REGION_FACES * FACE_HEIGHT * focal / bumps.distance
+        return bumps.frame, boxes_around(bumps.centre, side[:, None])
+
+    def _look_closely(self, frames: Frames, frame: Tensor, regions: Tensor) -> Detections:
+        return distinct(self._search(frames, frame, regions, _CLOSE_LOOK, self.min_score))
+
+    def _search(
+        self, frames: Frames, frame: Tensor, regions: Tensor, pixels: int, min_score: float
+    ) -> Detections:
+        found, dark = [], torch.ones_like(frame, dtype=torch.bool)
+        if frames.rgb is not None:
+            patches, dark = colour_patches(frames.rgb, frame, regions, pixels)
+            found.append(self._faces_in(patches, frame, regions, min_score))
+        if frames.ir is not None and (frames.rgb is None or dark.any()):
+            patches = infrared_patches(frames.ir, frame[dark], regions[dark], pixels)
+            found.append(self._faces_in(patches, frame[dark], regions[dark], min_score))
+        return Detections.merge(found)
+
+    def _faces_in(
+        self, patches: Tensor, frame: Tensor, regions: Tensor, min_score: float
+    ) -> Detections:
+        found, pixels = self.network(patches, min_score), patches.shape[-1]
+        size = box_sizes(found.boxes)[:, 1] * _REGION_FACES / pixels
+        off_centre = (box_centres(found.boxes) / pixels - 0.5).abs().amax(1)
+        # A face at the rim is cut off, and belongs to a neighbour with a region of its own.
+        found = found[(size.log().abs() < math.log(_SIZE_TOLERANCE)) & (off_centre < 0.33)]
+        return from_patches(found, frame, regions[:, :2], box_sizes(regions)[:, 0] / pixels)
+
+    def _sweep(self, frames: Frames, depth: Tensor, times: list[float]) -> list[Detections]:
+        if self.sweep is None or frames.rgb is None:
+            return []
+        blind = (depth[..., ::8, ::8].amax((1, 2, 3)) == 0).tolist()
+        due = []
+        for row, time in enumerate(times):
+            if blind[row] or abs(time - self._swept) >= self.sweep - 1e-6:
+                due.append(row)
+                self._swept = time
+        if not due:
+            return []
+        rows = torch.tensor(due, device=depth.device)
+        found = self.network(frames.rgb[rows], min(_SWEPT_FACE, self.min_score))
+        return [replace(found, frame=rows[found.frame])]
+
+    def _follow(self, frames: Frames, times: list[float], faces: Detections) -> list[Detections]:
+        """Look again where a recent face is missing.
+
+        This alone goes frame by frame, and it runs the network only on frames that miss someone.
+        """
+        device, followed, faces = faces.frame.device, [], faces.to("cpu")
+        for row, time in enumerate(times):
+            here = _regions_round(faces.boxes[faces.frame == row])
+            waiting = (time - self._seen <= _MEMORY + 1e-6) & ~_covered(self._recent, here)
+            self._recent, self._seen = self._recent[waiting], self._seen[waiting]
+            if len(self._recent):
+                rows = torch.full((len(self._recent),), row, device=device)
+                followed.append(self._look_closely(frames, rows, self._recent.to(device)))
+                more = _regions_round(followed[-1].boxes.cpu())
+                here = torch.cat([here, more[~_covered(more, here)]])
+            lost = ~_covered(self._recent, here)
+            self._recent = torch.cat([here, self._recent[lost]])
+            self._seen = torch.cat([self._seen.new_full((len(here),), time), self._seen[lost]])
+        return followed
+
+
+def _regions_round(faces: Tensor) -> Tensor:
+    return boxes_around(box_centres(faces), box_sizes(faces)[:, 1:] * _REGION_FACES)
+
+
+def _covered(regions: Tensor, others: Tensor) -> Tensor:
+    """(K,) whether any of `others` has about the same place and scale as each region."""
+    side, other_side = box_sizes(regions)[:, :1], box_sizes(others)[:, 0]
+    apart = (box_centres(regions)[:, None] - box_centres(others)).abs().amax(2)
+    return ((apart < 0.2 * other_side) & ((side / other_side).log().abs() < 0.4)).any(1)

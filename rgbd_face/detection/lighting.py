@@ -1,0 +1,29 @@
+"""Patches in which a face can be seen whatever the light."""
+
+from torch import Tensor
+
+from rgbd_face.ops.patches import smooth_patches
+
+# Grey levels of the middle of a patch: what a dim one is raised to, and below which it is dark.
+_WELL_LIT, _DARK = 80.0, 25.0
+_INFRARED_LEVEL = 150.0
+
+
+def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tuple[Tensor, Tensor]:
+    """(K, 3, size, size) from 0 to 255, brightened where dim, and (K,) which were dark."""
+    patches = smooth_patches(rgb, frame, boxes, size)
+    level = _middle_level(patches)
+    patches *= (_WELL_LIT / level.clamp(min=1)).clamp(min=1)
+    return patches.clamp_(max=255), level.flatten() < _DARK
+
+
+def infrared_patches(ir: Tensor, frame: Tensor, boxes: Tensor, size: int) -> Tensor:
+    """(K, 3, size, size) grey from 0 to 255, with a camera's gamma, alike at every distance."""
+    patches = smooth_patches(ir, frame, boxes, size).clamp_(min=0).sqrt_()
+    patches *= _INFRARED_LEVEL / _middle_level(patches).clamp(min=1e-6)
+    return patches.clamp_(max=255).expand(-1, 3, -1, -1)
+
+
+def _middle_level(patches: Tensor) -> Tensor:
+    third = patches.shape[-1] // 3
+    return patches[..., third:-third, third:-third].mean((1, 2, 3), keepdim=True)
