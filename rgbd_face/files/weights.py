@@ -48,3 +48,15 @@ class Weights:
                 f"{self.sha256[:16]}. Replace it with {self.url}."
             )
         return path
+
+
+def own_weights(name: str, key: str) -> Path:
+    """A file that has no publisher: at that path, or else in the user's folder of weights."""
+    folder = os.environ.get(FOLDER_VARIABLE)
+    for path in (Path(name), Path(folder or ".", name)):
+        if path.expanduser().is_file():
+            return path.expanduser()
+    raise UserError(
+        f"{key}={name} is not a file, and has no download. Give its path, or put it in the folder "
+        f"that {FOLDER_VARIABLE} names ({folder or 'unset'})."
+    )

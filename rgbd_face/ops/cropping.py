@@ -6,7 +6,13 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
-from rgbd_face.ops.regions import box_regions, cut_regions, landmark_regions, scale_regions
+from rgbd_face.ops.regions import (
+    box_regions,
+    cut_regions,
+    landmark_regions,
+    scale_regions,
+    template_points,
+)
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Faces, Frames
 from rgbd_face.structures.faces import FACE_DISTANCE
@@ -21,6 +27,9 @@ HEAD_REACH = 0.15
 _TYPICAL_RELIEF = 0.015
 _PROBE_SIZE = 16
 
+# The five landmarks in a crop's pixels, whose centres are whole numbers, as OpenCV counts them.
+Template = Annotated[tuple[tuple[float, float], ...], Field(min_length=5, max_length=5)]
+
 
 class Cropper(nn.Module):
     """Cuts every modality of each detected face to one square grid.
@@ -30,6 +39,9 @@ class Cropper(nn.Module):
         scale: the crop's extent as a multiple of the face box.
         align: place the crop by the five landmarks, where a face has them, and not by its box.
         depth: a cleanup or enhancer, called on the depth crops with the colour crops as guide.
+        template: where the landmarks go, for a face network. The crop is then not stretched, and
+            `scale` and `align` do not apply. A face without landmarks gets usual ones for its box.
+        reach: read nothing beyond this multiple of the face box, or beyond the frame: it is 0.
     """
 
     @checked
@@ -39,24 +51,28 @@ class Cropper(nn.Module):
         scale: Annotated[float, Field(ge=0.25, le=4)] = 1.0,
         align: bool = False,
         depth: nn.Module | None = None,
+        template: Template | None = None,
+        reach: Annotated[float, Field(ge=1)] | None = None,
     ) -> None:
         super().__init__()
         self.size, self.scale, self.align, self.depth = size, scale, align, depth
+        self.template, self.reach = template, reach
 
     def forward(self, frames: Frames, detections: Detections) -> Faces:
         """Landmarks may be NaN for a face without them. uint8 depth is relative, near bright."""
         frame, face = detections.frame, self._face_regions(detections)
-        regions = scale_regions(face, self.scale)
+        regions = self._crop_regions(detections, face)
+        bounds = self._bounds(detections.boxes)
         rgb = depth = ir = None
         if frames.rgb is not None:
-            rgb = cut_regions(frames.rgb, frame, regions, self.size).round().byte()
+            rgb = cut_regions(frames.rgb, frame, regions, self.size, bounds=bounds).round().byte()
         if frames.ir is not None:
             # Infrared fades with the square of the distance, so its level would give that away.
             level = face_median(frames.ir, frame, face)[:, None, None, None]
-            ir = cut_regions(frames.ir, frame, regions, self.size, _any_value(frame))
+            ir = cut_regions(frames.ir, frame, regions, self.size, _any_value(frame), bounds)
             ir = torch.where(level > 0, ir / level, 0)
         if frames.depth is not None:
-            depth = self._cut_depth(frames.depth, frame, face, regions)
+            depth = self._cut_depth(frames.depth, frame, face, regions, bounds)
             depth = depth if self.depth is None else self.depth(depth, rgb)
         return Faces(rgb=rgb, depth=depth, ir=ir)
 
@@ -68,18 +84,41 @@ class Cropper(nn.Module):
         aligned = aligned * regions.new_tensor([1, 1 / BOX_ASPECT, 1])
         return torch.where(aligned.isfinite().flatten(1).all(1)[:, None, None], aligned, regions)
 
-    def _cut_depth(self, maps: Tensor, frame: Tensor, face: Tensor, regions: Tensor) -> Tensor:
+    def _crop_regions(self, detections: Detections, face: Tensor) -> Tensor:
+        if self.template is None:
+            return scale_regions(face, self.scale)
+        landmarks = usual_landmarks(detections.boxes)
+        if detections.landmarks is not None:
+            landmarks = detections.landmarks.where(detections.landmarks.isfinite(), landmarks)
+        template = template_points(self.template, self.size).to(landmarks)
+        return landmark_regions(landmarks, template, in_crop=True)
+
+    def _bounds(self, boxes: Tensor) -> Tensor | None:
+        if self.reach is None:
+            return None
+        return boxes + (boxes - boxes.roll(2, dims=1)) * (self.reach - 1) / 2
+
+    def _cut_depth(
+        self, maps: Tensor, frame: Tensor, face: Tensor, regions: Tensor, bounds: Tensor | None
+    ) -> Tensor:
         middle = face_median(maps, frame, face)
         if maps.is_floating_point():
             keep = torch.stack([middle - HEAD_REACH, middle + HEAD_REACH], dim=1)
-            crops = cut_regions(maps, frame, regions, self.size, keep)
+            crops = cut_regions(maps, frame, regions, self.size, keep, bounds)
             relief = crops - middle[:, None, None, None]
         else:
-            crops = cut_regions(maps, frame, regions, self.size, _any_value(frame))
+            crops = cut_regions(maps, frame, regions, self.size, _any_value(frame), bounds)
             relief = middle[:, None, None, None] - crops
             spread = torch.where(crops > 0, relief.abs(), torch.nan).flatten(1).nanmedian(1).values
             relief = relief * _TYPICAL_RELIEF / spread.clamp(min=1)[:, None, None, None]
         return torch.where((crops > 0) & (relief.abs() <= HEAD_REACH), relief + FACE_DISTANCE, 0)
+
+
+def usual_landmarks(boxes: Tensor) -> Tensor:
+    """(K, 4) boxes -> (K, 5, 2) landmarks of a face that looks at the camera from each."""
+    regions = box_regions(boxes)
+    usual = boxes.new_tensor(TEMPLATE) * boxes.new_tensor([1, BOX_ASPECT])
+    return usual @ regions[..., :2] + regions[:, None, :, 2]
 
 
 def _any_value(frame: Tensor) -> Tensor:

@@ -4,6 +4,8 @@ A region is a (2, 3) affine map from a crop's own square, -1 to 1 on both axes, 
 where pixel (0, 0) covers 0 to 1.
 """
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample
@@ -19,12 +21,20 @@ def box_regions(boxes: Tensor) -> Tensor:
     return torch.cat([torch.diag_embed(half), centre[:, :, None]], dim=2)
 
 
-def landmark_regions(landmarks: Tensor, template: Tensor) -> Tensor:
-    """The turn, scale and shift that best take `template` (P, 2) onto `landmarks` (K, P, 2)."""
+def landmark_regions(landmarks: Tensor, template: Tensor, in_crop: bool = False) -> Tensor:
+    """The turn, scale and shift that best take `template` (P, 2) onto `landmarks` (K, P, 2).
+
+    With `in_crop` the error is measured in the crop and not in the image, as face networks are
+    aligned. A profile then keeps its height, though its landmarks have no width.
+    """
     points = torch.view_as_complex(landmarks.contiguous())
     model = torch.view_as_complex(template.contiguous())
     centred = model - model.mean()
-    turn = (points * centred.conj()).sum(1) / centred.abs().square().sum()
+    agreement = (points * centred.conj()).sum(1)
+    if in_crop:
+        turn = (points - points.mean(1, keepdim=True)).abs().square().sum(1) / agreement.conj()
+    else:
+        turn = agreement / centred.abs().square().sum()
     shift = points.mean(1) - turn * model.mean()
     columns = torch.stack([turn, turn * 1j, shift], dim=1)
     return torch.stack([columns.real, columns.imag], dim=1)
@@ -33,6 +43,11 @@ def landmark_regions(landmarks: Tensor, template: Tensor) -> Tensor:
 def scale_regions(regions: Tensor, factor: float) -> Tensor:
     """Grow each region about its centre."""
     return torch.cat([regions[..., :2] * factor, regions[..., 2:]], dim=2)
+
+
+def template_points(pixels: Sequence[Sequence[float]], size: int) -> Tensor:
+    """(P, 2) in a crop's own square, from its pixels, whose centres are whole numbers."""
+    return (torch.tensor(pixels) + 0.5) * 2 / size - 1
 
 
 def crop_grid(size: int, device: torch.device) -> Tensor:
@@ -57,7 +72,12 @@ def resample(images: Tensor, grid: Tensor, valid: Tensor | None = None, pool: in
 
 
 def cut_regions(
-    images: Tensor, frame: Tensor, regions: Tensor, size: int, keep: Tensor | None = None
+    images: Tensor,
+    frame: Tensor,
+    regions: Tensor,
+    size: int,
+    keep: Tensor | None = None,
+    bounds: Tensor | None = None,
 ) -> Tensor:
     """Resample regions to squares, averaging when they shrink.
 
@@ -67,6 +87,7 @@ def cut_regions(
         regions: (K, 2, 3).
         keep: (K, 2) lowest and highest value of a map with holes. Anything else, 0, and whatever
             lies past the border is a hole. Without it, the border is repeated.
+        bounds: (K, 4) boxes. A pixel that is not wholly in its box and the image is read as 0.
 
     Returns:
         (K, C, size, size) float32.
@@ -76,7 +97,8 @@ def cut_regions(
     pools = (pixels_per_sample - 0.25).ceil().clamp(1, _MAX_SAMPLES_PER_SIDE)
     for pool in pools.unique().int().tolist():
         rows = pools == pool
-        windows, inside, local = _windows(images, frame[rows], regions[rows])
+        limits = None if bounds is None else bounds[rows]
+        windows, inside, local = _windows(images, frame[rows], regions[rows], limits)
         grid = crop_grid(size * pool, images.device).flatten(0, 1) @ local[..., :2].mT
         grid = (grid + local[:, None, :, 2]).unflatten(1, (size * pool, size * pool))
         valid = None
@@ -87,7 +109,9 @@ def cut_regions(
     return crops
 
 
-def _windows(images: Tensor, frame: Tensor, regions: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+def _windows(
+    images: Tensor, frame: Tensor, regions: Tensor, bounds: Tensor | None
+) -> tuple[Tensor, Tensor, Tensor]:
     """Whole-pixel windows around the regions, so that no full frame is copied or made float.
 
     Returns the windows, which of their pixels are in the image, and the regions in the windows'
@@ -102,4 +126,8 @@ def _windows(images: Tensor, frame: Tensor, regions: Tensor) -> tuple[Tensor, Te
     column, row = x.clamp(0, images.shape[3] - 1), y.clamp(0, images.shape[2] - 1)
     windows = images[frame[:, None, None], :, row, column].movedim(3, 1).float()
     local = torch.cat([regions[..., :2], (centre - corner - extent / 2)[..., None]], dim=2)
-    return windows, ((column == x) & (row == y))[:, None], local * 2 / extent[:, None]
+    inside = ((column == x) & (row == y))[:, None]
+    if bounds is not None:
+        x1, y1, x2, y2 = bounds.T[..., None, None]
+        windows *= inside & ((x >= x1) & (x + 1 <= x2) & (y >= y1) & (y + 1 <= y2))[:, None]
+    return windows, inside, local * 2 / extent[:, None]
