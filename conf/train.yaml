@@ -9,10 +9,22 @@ defaults:
   - depth: none
 
 seed: 0
+fold: ${seed}  # seeds the split; sweep over it for repeated folds
+processes: 1  # GPUs, or CPU processes, that share each phase's batches
+method: null  # this run's row in tables; null is the model and the keys that changed it
+objective: rank1  # what an optimising sweep gets, from the validation part
+published: null  # experiments put their paper's figures here
 overwrite: false  # replace another run in `out`; the same run there is resumed
 breakdown: []  # label columns to report separately, as in [half,pose]
 shuffle_labels: false  # a control, which should score at chance
 simulate_without_path: false  # experiments set it, to run on a likeness of their data set
+
+part:
+  _target_: rgbd_face.datasets.validation.Part
+  name: test  # or validation, the probes on which settings may be chosen
+  column: null  # with `value`, marks the validation probes
+  value: null
+  share: 0.3  # of the gallery, where nothing else can validate
 
 simulation:
   _target_: rgbd_face.simulation.dataset.SimulatedFaces
@@ -79,7 +91,7 @@ wandb:
   project: rgbd_face
   entity: null
   name: ${hydra:runtime.choices.model}-seed${seed}
-  group: null
+  group: null  # null groups a sweep's runs
   tags: []
 
 hydra:

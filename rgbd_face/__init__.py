@@ -8,9 +8,15 @@ _HOMES = {
     "Bundle": "bundle",
     "Manifest": "datasets.manifest",
     "Recognizer": "recognition.recognizer",
+    "Scores": "metrics.scores",
     "SimulatedFaces": "simulation.dataset",
     "UserError": "errors",
     "VaNaND": "recognition.recognizer",
+    "report": "reporting.sweep_report",
+    "enroll": "inference.enrolment",
+    "forget": "inference.forgetting",
+    "predict": "inference.prediction",
+    "prepare": "inference.preparation",
     "train": "training.experiment",
 }
 __all__ = list(_HOMES)

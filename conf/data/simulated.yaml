@@ -1,3 +1,3 @@
 # Rendered faces; the `simulation` keys set their number.
 design: kasparov  # kasparov, iiitd or eurecom
-sensor: null  # kinect1 or kinect2; null is the design's own
+sensor: null  # kinect1, kinect2 or both; null is the design's own

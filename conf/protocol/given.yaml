@@ -1,2 +1,6 @@
 # Follows the role column.
+defaults:
+  - /common/protocol@_here_
+  - _self_
+
 _target_: rgbd_face.datasets.protocols.Given

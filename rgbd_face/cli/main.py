@@ -14,14 +14,19 @@ from hydra.types import RunMode
 from omegaconf import DictConfig
 from omegaconf.errors import OmegaConfBaseException
 
-from rgbd_face.cli.overrides import quote_text
+from rgbd_face.cli.overrides import SWEEP_FLAGS, quote_text
 from rgbd_face.errors import UserError
 
 # Each has conf/NAME.yaml and a module here with `run(config, out)`.
 COMMANDS = {
     "train": "train a recogniser and evaluate it",
+    "report": "turn a sweep's runs into tables and figures",
     "inspect": "say what a recording holds and how well it is registered",
     "simulate": "write simulated recordings with ground truth",
+    "prepare": "turn recordings into named face crops for train and enroll",
+    "enroll": "add people to a gallery",
+    "predict": "find, track and name the people in recordings",
+    "forget": "erase a person from a gallery and the cache",
 }
 
 
@@ -40,11 +45,11 @@ def _usage() -> str:
     )
 
 
-def _run_job(config: DictConfig) -> None:
+def _run_job(config: DictConfig) -> object:
     job = HydraConfig.get()
     command = importlib.import_module(f"rgbd_face.cli.{job.job.config_name}")
     try:
-        command.run(config, Path(job.runtime.output_dir))
+        return command.run(config, Path(job.runtime.output_dir))
     except (UserError, OSError) as error:
         if job.mode == RunMode.MULTIRUN:
             raise  # Hydra finishes the other jobs, and then names this one.
@@ -71,13 +76,14 @@ def main(arguments: Sequence[str] | None = None) -> None:
         return
     if command not in COMMANDS:
         _fail(f"there is no command {command!r}. Use one of: {', '.join(COMMANDS)}.")
-    sys.argv[1:] = quote_text(overrides)
+    # argparse takes key=value arguments only in one unbroken run, so `-m` among them goes first.
+    sys.argv[1:] = sorted(quote_text(overrides), key=lambda word: word not in SWEEP_FLAGS)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Otherwise Hydra prints errors itself, with tracebacks.
     try:
         hydra.main(str(config_folder()), command, version_base="1.3")(_run_job)()
-    except (UserError, OSError) as error:
-        _fail(error)
     except (HydraException, OmegaConfBaseException) as error:
         _fail(_gist(error))
+    except (UserError, OSError) as error:
+        _fail(error)
     except KeyboardInterrupt:
         raise SystemExit(130) from None

@@ -7,16 +7,28 @@ from collections.abc import Sequence
 
 from hydra.core.override_parser.types import Quote, QuotedString
 
+SWEEP_FLAGS = ("-m", "--multirun")
 # The last word of each key whose value is a path or a name.
 TEXT_KEYS = frozenset(
     {"out", "path", "source", "cache", "checkpoint", "head_model", "photos"}
-    | {"bundle", "gallery", "subject", "runs", "gallery_session"}
+    | {"labels", "session", "shard"}
+    | {
+        "bundle",
+        "gallery",
+        "subject",
+        "runs",
+        "gallery_session",
+        "calibration",
+        "value",
+        "method",
+        "baseline",
+    }
 )
 
 
 def quote_text(arguments: Sequence[str]) -> list[str]:
     """Quote the values of `TEXT_KEYS`. In a sweep, commas still separate values."""
-    sweep = "-m" in arguments or "--multirun" in arguments
+    sweep = any(flag in arguments for flag in SWEEP_FLAGS)
     return [_quote(argument, sweep) for argument in arguments]
 
 

@@ -8,7 +8,7 @@ from rgbd_face.cli.overrides import TEXT_KEYS
 from rgbd_face.errors import UserError
 from rgbd_face.parts import checked
 from rgbd_face.recognition.phase import Epoch
-from rgbd_face.reporting.console import results_of
+from rgbd_face.reporting.console import result_label, results_of
 from rgbd_face.training.tracker import Tracker
 
 
@@ -17,6 +17,13 @@ def without_text(settings: Any) -> Any:
     if not isinstance(settings, dict):
         return settings
     return {key: without_text(value) for key, value in settings.items() if key not in TEXT_KEYS}
+
+
+def _figures(result: dict[str, Any]) -> dict[str, Any]:
+    """The numbers and a few fixed words. Breakdowns are left out: their labels may be names."""
+    words = ("protocol", "part", "data", "pretraining", "split_hash")
+    kept = {k: v for k, v in result.items() if isinstance(v, int | float) or k in words}
+    return {**kept, "beside": _figures(result["beside"])} if result.get("beside") else kept
 
 
 class WandbTracker(Tracker):
@@ -42,6 +49,7 @@ class WandbTracker(Tracker):
     def start(self, *, simulated: bool) -> None:
         if self.mode == "disabled":
             return
+        os.environ["WANDB_DATA_DIR"] = str(self.folder / "wandb")  # Where tables wait to be sent.
         import wandb
 
         # By default wandb records the console, the command line and the machine, and with them
@@ -80,12 +88,19 @@ class WandbTracker(Tracker):
     def result(self, metrics: dict[str, Any]) -> None:
         if not self.run:
             return
+        import wandb
+
+        rows = []
         for result in results_of(metrics):
             curve = f"cmc/{result['protocol']}"
             self.run.define_metric(curve, step_metric="cmc/rank", summary="none")
-            for rank, share in enumerate(result.pop("cmc"), start=1):
+            for rank, share in enumerate(result["cmc"], start=1):
                 self.run.log({"cmc/rank": rank, curve: share})
-        self.run.summary.update(metrics)
+            for name, (low, high) in result["intervals"].items():
+                rows.append([result_label(result), name, result[name], low, high])
+        table = wandb.Table(["split", "metric", "value", "low", "high"], rows)
+        self.run.log({"results": table})
+        self.run.summary.update(_figures(metrics))
 
     def close(self, *, failed: bool) -> None:
         if self.run:

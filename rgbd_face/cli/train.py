@@ -3,16 +3,24 @@
 from pathlib import Path
 from typing import Any
 
+from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 from pydantic import ValidationError
 
 from rgbd_face.cli.building import build, explain
+from rgbd_face.cli.sweeps import (
+    check_sweeper,
+    job_device,
+    method_name,
+    published_figure,
+    sweep_group,
+)
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import write_text
 from rgbd_face.training.experiment import train
 
 _PHASES = ("pretrain", "finetune", "classify")
-_PLAIN_KEYS = ("breakdown", "shuffle_labels", "seed", "device", "overwrite")
+_PLAIN_KEYS = ("breakdown", "shuffle_labels", "seed", "fold", "processes", "overwrite")
 # The published sets that the simulator has a design for.
 _DESIGNS = {
     f"rgbd_face.datasets.published.{n.title()}": n for n in ("kasparov", "iiitd", "eurecom")
@@ -37,12 +45,15 @@ def _parts(config: DictConfig, key: str, *names: str) -> Any:
     return build(config, key, **{name: build(config, name) for name in names})
 
 
-def run(config: DictConfig, out: Path) -> None:
+def run(config: DictConfig, out: Path) -> float | None:
+    """Returns what a sweeper may optimise: a validation figure, never a test one."""
+    job = HydraConfig.get()
+    check_sweeper(config, job)
     settings: Any = OmegaConf.to_container(config, resolve=True)
-    tracker = build(config, "wandb", settings=settings, folder=out)
+    tracker = build(config, "wandb", settings=settings, folder=out, group=sweep_group(config, job))
     failed = True
     try:
-        train(
+        metrics = train(
             data=_face_set(config, "data", may_simulate=config.simulate_without_path),
             # The portraits are the people under test, so pretraining must not see them.
             pretraining=_face_set(config, "pretraining", may_simulate=True, photos=None),
@@ -52,6 +63,10 @@ def run(config: DictConfig, out: Path) -> None:
             augmenter=build(config, "augment"),
             protocol=build(config, "protocol"),
             beside=build(config, "beside") if config.get("beside") else None,
+            part=build(config, "part"),
+            device=job_device(config, job),
+            method=config.method or method_name(job),
+            published=published_figure(config, job),
             out=out,
             tracker=tracker,
             **{key: settings[key] for key in _PLAIN_KEYS},
@@ -62,3 +77,8 @@ def run(config: DictConfig, out: Path) -> None:
         raise UserError(explain(error)) from None
     finally:
         tracker.close(failed=failed)
+    if config.objective not in metrics["intervals"]:
+        raise UserError(
+            f"objective={config.objective} is not one of {', '.join(metrics['intervals'])}."
+        )
+    return float(metrics[config.objective]) if metrics["part"] == "validation" else None

@@ -80,7 +80,8 @@ class FaceFiles(ABC):
 
         settings = (self.name, self.depth_scale, describe(cropper), modalities)
         crops = cached("crops", (settings, contents, faces.tensors()), crop_all)
-        return Faces(**crops, labels=table)
+        hashes = [fingerprint(*row) for row in zip(contents, faces.boxes.tolist(), strict=True)]
+        return Faces(**crops, labels=table.assign(content_hash=hashes))
 
     @staticmethod
     def _hash(row: Row, modality: str) -> str:

@@ -1,154 +1,174 @@
-"""Ways to split labelled faces into what is enrolled and what is tested."""
+"""Ways to split labelled faces into what is learnt from, what is enrolled and what is tested."""
 
 import logging
 from abc import ABC, abstractmethod
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import numpy as np
 import pandas as pd
-import torch
 from natsort import natsorted
-from pydantic import Field
+from pydantic import Field, PositiveInt
+from pydantic.dataclasses import dataclass
 
+from rgbd_face.datasets.sides import Sides, filled, shares_recording
 from rgbd_face.errors import UserError
-from rgbd_face.parts import checked
 from rgbd_face.structures import Split
-from rgbd_face.structures.faces import MODALITIES
+from rgbd_face.structures.split import Fusion
 
 log = logging.getLogger(__name__)
 
-_ROLES = ("train", "gallery", "probe")
+Share = Annotated[float, Field(ge=0, lt=1)]
+_ROLES = ("train", "gallery", "probe", "validation")
 
 
+@dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
 class SplitRule(ABC):
-    """A protocol: labels and a seed in, row numbers out."""
+    """A protocol. Subclasses choose the sides; these settings apply to all of them.
+
+    name: what results call it; by default the rule's own name.
+    training_people: share of the people set aside to learn from, and never tested.
+    strangers: share of the tested people who are not enrolled. None is a closed set, where a
+        probe of someone with no gallery image is a mistake.
+    fusion: score each person's recording as one probe, by its best, mean or worst pair of frames.
+    gallery_sensor, probe_sensor: take that side from one value of the `sensor` column.
+    """
+
+    default_name: ClassVar[str]
+
+    name: Annotated[str, Field(pattern=r"^\w+$")] | None = None
+    training_people: Share = 0
+    strangers: Share | None = None
+    fusion: Fusion | None = None
+    gallery_sensor: str | None = None
+    probe_sensor: str | None = None
+
+    @property
+    def title(self) -> str:
+        return self.name or self.default_name
 
     @abstractmethod
-    def split(self, labels: pd.DataFrame, seed: int) -> Split: ...
+    def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
+        """Each row's role. `may_enrol` says which rows the gallery can be taken from."""
+
+    def resolved(self, labels: pd.DataFrame) -> "SplitRule":
+        """The rule that is in fact applied to these labels."""
+        return self
+
+    def split(self, labels: pd.DataFrame, fold: int) -> Split:
+        """`fold` seeds every random choice."""
+        rule, rng = self.resolved(labels), np.random.default_rng(fold)
+        name, subject = rule.title, labels["subject"]
+        people = rng.permutation(sorted(set(subject)))
+        trainees, tested = np.split(people, [round(self.training_people * len(people))])
+        is_trainee = subject.isin(trainees)
+        is_stranger = subject.isin(tested[: round((self.strangers or 0) * len(tested))])
+        if self.fusion:
+            filled(labels, "recording" if "recording" in labels else "session", name)
+
+        sides = rule.sides(labels, _from_sensor(labels, self.gallery_sensor, name), rng)
+        sides = Sides(
+            train=is_trainee if len(trainees) else sides.train & ~is_stranger,
+            gallery=sides.gallery & ~is_trainee & ~is_stranger,
+            probe=sides.probe & ~is_trainee & _from_sensor(labels, self.probe_sensor, name),
+            within_recording=sides.within_recording,
+        )
+        return sides.checked(labels, name, self.fusion, open_set=self.strangers is not None)
 
 
+@dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
 class Given(SplitRule):
     """Follows the `role` column. The train rows and the gallery stand in for each other."""
 
-    def split(self, labels: pd.DataFrame, seed: int) -> Split:
-        role = _filled(labels, "role", "given").str.lower()
+    default_name = "given"
+
+    def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
+        role = filled(labels, "role", "given").str.lower()
         if len(unknown := labels[~role.isin(_ROLES)]):
             row = unknown.iloc[0]
             raise UserError(f"{row['origin']}: role is {row['role']!r}. Use {', '.join(_ROLES)}.")
-        train, gallery, probe = (role == name for name in _ROLES)
-        gallery = gallery if gallery.any() else train
+        train, gallery, probe, validation = (role == name for name in _ROLES)
+        gallery = (gallery if gallery.any() else train) & may_enrol
         train = train if train.any() else gallery
         shared = None
         if "recording" in labels and (labels["recording"] != "").any():
-            shared = bool(_shares_recording(labels, train | gallery, probe).any())
-        return _checked_split("given", labels, train, gallery, probe, shared)
+            shared = bool(shares_recording(labels, train | gallery, probe | validation).any())
+        return Sides(train, gallery, probe | validation, shared)
 
 
+@dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
 class CrossSession(SplitRule):
     """Enrols one session of each person and tests the others. No recording is on both sides.
 
-    Args:
-        gallery_session: the session to enrol. By default each person's first, in counting order.
+    gallery_session: the session to enrol. By default each person's first, in counting order.
     """
 
-    @checked
-    def __init__(self, gallery_session: str | int | None = None) -> None:
-        self.gallery_session = gallery_session
+    default_name = "cross_session"
 
-    def split(self, labels: pd.DataFrame, seed: int) -> Split:
-        session = _filled(labels, "session", "cross_session")
+    gallery_session: str | int | None = None
+
+    def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
+        session = filled(labels, "session", self.title)
         if self.gallery_session is None:
             first = session.groupby(labels["subject"]).agg(lambda names: natsorted(set(names))[0])
-            gallery = session == labels["subject"].map(first)
+            enrolled = session == labels["subject"].map(first)
         else:
-            gallery = session == str(self.gallery_session)
-        shared = _shares_recording(labels, gallery, ~gallery)
-        probe = ~gallery & ~shared
+            enrolled = session == str(self.gallery_session)
+        shared = shares_recording(labels, enrolled, ~enrolled)
+        probe = ~enrolled & ~shared
         if shared.any():
             row = labels[shared].iloc[0]
             reason = f"{row['origin']}: recording {row['recording']!r} is in the gallery too"
             if not probe.any():
                 raise UserError(f"{reason}, as every probe's is. Give each recording its own name.")
             log.warning(f"{reason}. Left out {shared.sum()} such probes.")
-        return _checked_split("cross_session", labels, gallery, gallery, probe, False)
+        return Sides(enrolled & may_enrol, enrolled & may_enrol, probe, within_recording=False)
 
 
+@dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
 class FrameSplit(SplitRule):
-    """The papers' split: a random share of each person's frames, whatever recording they are from.
+    """The papers' splits: random frames of each person, whatever recording they are from.
 
     Neighbouring frames of one video fall on both sides, so this flatters every method.
+
+    images: how many of each person's frames to enrol. None enrols `gallery_share` of them.
     """
 
-    @checked
-    def __init__(self, gallery_share: Annotated[float, Field(gt=0, lt=1)] = 0.5) -> None:
-        self.gallery_share = gallery_share
+    default_name = "frame_split"
 
-    def split(self, labels: pd.DataFrame, seed: int) -> Split:
-        draws = pd.Series(np.random.default_rng(seed).random(len(labels)))
-        by_subject = draws.groupby(labels["subject"])
-        quota = (by_subject.transform("size") * self.gallery_share).round().clip(lower=1)
-        gallery = by_subject.rank(method="first") <= quota
-        return _checked_split("frame_split", labels, gallery, gallery, ~gallery, True)
+    gallery_share: Annotated[float, Field(gt=0, lt=1)] = 0.5
+    images: PositiveInt | None = None
+
+    def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
+        draws = pd.Series(rng.random(len(labels))).where(may_enrol).groupby(labels["subject"])
+        quota = self.images or (draws.transform("count") * self.gallery_share).round().clip(lower=1)
+        gallery = draws.rank(method="first") <= quota
+        return Sides(gallery, gallery, ~gallery, within_recording=True)
 
 
+@dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
 class Auto(SplitRule):
     """`Given` where there are roles, else `CrossSession`. It never splits a recording itself."""
 
-    def split(self, labels: pd.DataFrame, seed: int) -> Split:
-        for column, rule in (("role", Given()), ("session", CrossSession())):
+    def resolved(self, labels: pd.DataFrame) -> SplitRule:
+        for column, rule in (("role", Given), ("session", CrossSession)):
             if column in labels and (labels[column] != "").any():
-                return rule.split(labels, seed)
+                return rule(**vars(self))
         raise UserError(
             "The data has no 'role' or 'session' column to split by. Add one, or ask for "
             "protocol=frame_split, which puts frames of one recording on both sides."
         )
 
-
-def _filled(labels: pd.DataFrame, column: str, protocol: str) -> pd.Series:
-    empty = labels[labels[column] == ""] if column in labels else labels
-    if len(empty):
-        lack = f"the {column} is empty" if column in labels else f"there is no '{column}' column"
-        raise UserError(f"{empty['origin'].iloc[0]}: {lack}, and protocol={protocol} needs it.")
-    return labels[column]
+    def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
+        return self.resolved(labels).sides(labels, may_enrol, rng)
 
 
-def _shares_recording(labels: pd.DataFrame, known: pd.Series, probe: pd.Series) -> pd.Series:
-    """Which probes come from a recording that some `known` row comes from."""
-    if "recording" not in labels:
-        return probe & False
-    recording = labels["recording"]
-    return probe & (recording != "") & recording.isin(recording[known])
-
-
-def _checked_split(
-    protocol: str,
-    labels: pd.DataFrame,
-    train: pd.Series,
-    gallery: pd.Series,
-    probe: pd.Series,
-    within_recording: bool | None,
-) -> Split:
-    subject = labels["subject"]
-    enrolled = subject[gallery].nunique()
-    if enrolled < 2 or not probe.any():
+def _from_sensor(labels: pd.DataFrame, sensor: str | None, protocol: str) -> pd.Series:
+    if sensor is None:
+        return pd.Series(True, index=labels.index)
+    sensors = filled(labels, "sensor", protocol)
+    if not (sensors == sensor).any():
         raise UserError(
-            f"protocol={protocol} gives {enrolled} people in the gallery and {probe.sum()} probes. "
-            "It needs at least 2 and 1: check the role and session columns."
+            f"protocol={protocol} needs faces from the sensor {sensor!r}, and the data has only "
+            f"{', '.join(sorted(set(sensors)))}. For KaspAROV, set data.sensor=both."
         )
-    if len(strangers := labels[probe & ~subject.isin(subject[gallery])]):
-        row = strangers.iloc[0]
-        raise UserError(
-            f"{row['origin']}: subject {row['subject']!r} is a probe with no gallery image. "
-            "Enrol them, or correct the name."
-        )
-    if files := [name for name in MODALITIES if name in labels]:
-        face = labels.groupby(["subject", *files]).ngroup()
-        if len(repeats := labels[probe & face.isin(face[train | gallery])]):
-            raise UserError(
-                f"{repeats['origin'].iloc[0]}: this probe is also listed as a training or gallery "
-                "image. Remove one of the two rows."
-            )
-    train_rows, gallery_rows, probe_rows = (
-        torch.from_numpy(np.flatnonzero(mask)) for mask in (train, gallery, probe)
-    )
-    return Split(protocol, train_rows, gallery_rows, probe_rows, within_recording)
+    return sensors == sensor

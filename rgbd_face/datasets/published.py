@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Literal
 
@@ -40,7 +41,7 @@ def _pair(labels: Row, **folders: Path | None) -> Iterator[Row]:
     files = {modality: _by_name(folder, modality) for modality, folder in folders.items()}
     for name, rgb in files["rgb"].items():
         paths = {modality: found.get(name, "") for modality, found in files.items()}
-        yield {**labels, **paths, "origin": rgb}
+        yield {**labels, **paths, "frame": name, "origin": rgb}
 
 
 class Published(FaceFiles):
@@ -72,22 +73,22 @@ class Kasparov(Published):
     def __init__(
         self,
         path: str | Path,
-        sensor: Literal["kinect1", "kinect2"] = "kinect2",
+        sensor: Literal["kinect1", "kinect2", "both"] = "kinect2",
         depth_scale: PositiveFloat = 1000,
     ) -> None:
         super().__init__(path, depth_scale)
-        self.sensor = sensor
-        self.layout = f"SUBJECT/{sensor.title()}/Video1/RGB/*.png beside Depth/*.mat"
+        self.sensors = ["kinect1", "kinect2"] if sensor == "both" else [sensor]
+        self.layout = f"SUBJECT/{self.sensors[-1].title()}/Video1/RGB/*.png beside Depth/*.mat"
 
     def rows(self) -> Iterator[Row]:
         for subject in list_folders(self.path):
-            for session in ("1", "2"):
-                if video := _descend(subject, self.sensor, f"video{session}"):
+            for sensor, session in product(self.sensors, "12"):
+                if video := _descend(subject, sensor, f"video{session}"):
                     labels = {
                         "subject": subject.name,
                         "session": session,
-                        "recording": f"{subject.name}/{self.sensor}/{session}",
-                        "sensor": self.sensor,
+                        "recording": f"{subject.name}/{session}",
+                        "sensor": sensor,
                     }
                     yield from _pair(
                         labels,

@@ -23,7 +23,8 @@ def read_table(path: Path, key_column: str) -> pd.DataFrame:
     """Every cell as trimmed text, under lower-case headers.
 
     The header is the first row with `key_column` in it. Blank rows are skipped. The added column
-    `origin` names each row as a spreadsheet numbers it, for messages.
+    `origin` names each row as a spreadsheet numbers it, for messages, and a column of that name in
+    the file becomes `origin_`.
     """
     try:
         text = path.read_text(encoding="utf-8-sig")
@@ -34,6 +35,7 @@ def read_table(path: Path, key_column: str) -> pd.DataFrame:
         raise UserError(f"{path} is not UTF-8 CSV ({error}). Save it as 'CSV UTF-8'.") from None
 
     header = [name.lower() for name in rows[header_row]]
+    header = ["origin_" if name == "origin" else name for name in header]
     named = [name for name in header if name]
     if repeated := [name for name in named if named.count(name) > 1]:
         raise UserError(f"{path} has two columns named '{repeated[0]}'. Rename one.")

@@ -16,15 +16,25 @@ def cmc(ranks: Tensor, subjects: int) -> Tensor:
     return torch.bincount(ranks - 1, minlength=subjects).cumsum(0).double() / len(ranks)
 
 
+def resampling_weights(people: int) -> Tensor:
+    """(resamples, people) float64: how often each person is drawn. Always the same draws."""
+    drawn = torch.randint(people, (_RESAMPLES, people), generator=torch.Generator().manual_seed(0))
+    ones = torch.ones(drawn.shape, dtype=torch.float64)
+    return torch.zeros_like(ones).scatter_add_(1, drawn, ones)
+
+
+def interval(resampled: Tensor) -> tuple[float, float]:
+    """The middle 95% of a figure's resampled values."""
+    low, high = resampled.quantile(resampled.new_tensor([0.025, 0.975])).tolist()
+    return low, high
+
+
 def subject_interval(values: Tensor, subjects: Tensor) -> tuple[float, float]:
     """95% interval of the mean of (P,) `values`, by resampling the (P,) `subjects`.
 
     One person's probes are far from independent, so resampling probes would be too sure.
     """
     groups = subjects.cpu().unique(return_inverse=True)[1]
-    totals, counts = torch.bincount(groups, values.cpu().double()), torch.bincount(groups)
-    generator = torch.Generator().manual_seed(0)
-    drawn = torch.randint(len(counts), (_RESAMPLES, len(counts)), generator=generator)
-    means = totals[drawn].sum(1) / counts[drawn].sum(1)
-    low, high = means.quantile(means.new_tensor([0.025, 0.975])).tolist()
-    return low, high
+    totals, counts = torch.bincount(groups, values.cpu().double()), torch.bincount(groups).double()
+    weights = resampling_weights(len(counts))
+    return interval(weights @ totals / (weights @ counts))

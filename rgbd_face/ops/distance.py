@@ -17,7 +17,7 @@ def similarity(probes: Tensor, gallery: Tensor, metric: Metric) -> Tensor:
     Chi-square is half the sum of (a - b)^2 / (|a| + |b|), which is defined for signed features too.
     """
     if metric == "cosine":
-        return normalize(probes) @ normalize(gallery).T
+        return (normalize(probes) @ gallery.T).div_(gallery.norm(dim=1).clamp(min=1e-12))
     if metric == "euclidean":
         # Centring first keeps the digits that the matrix product form would cancel.
         centre = gallery.mean(0)

@@ -40,6 +40,8 @@ class Classifier(nn.Module, ABC):
 
     # People with fewer gallery images than this are topped up with augmented copies.
     images_per_person = 50
+    # False if `fit` chooses nothing. It then gets every image as training, and no validation.
+    validates = True
 
     @abstractmethod
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:

@@ -1,9 +1,9 @@
 """VaNaND's network: one modality in, another out (Chowdhury 2016, section 3.2)."""
 
-from typing import Literal
+from typing import Annotated, Literal, cast
 
 import torch
-from pydantic import PositiveFloat, PositiveInt
+from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
 
 from rgbd_face.ops.intensity import standardise, to_unit_range
@@ -14,16 +14,19 @@ from rgbd_face.structures.faces import Modality
 
 
 class CrossModalMapping(Descriptor):
-    """A sigmoid hidden layer and a sigmoid reconstruction. Only training needs the target.
+    """Sigmoid hidden layers and a sigmoid reconstruction. Only training needs the target.
 
     Args:
         source: the modality that goes in; rgb goes in as grey.
         target: the modality that is reconstructed.
         size: side of the crops, in pixels.
-        hidden: units in the hidden layer.
-        features: which layer describes a face.
-        encoder_rate: the first layer's share of the learning rate. At the full rate its units
+        hidden: units in each hidden layer.
+        layers: hidden layers. The thesis has one.
+        features: what describes a face: the reconstruction, or the last hidden layer.
+        encoder_rate: the hidden layers' share of the learning rate. At the full rate their units
             saturate on head pose, which is most of depth, and identity is lost.
+        noise: share of the input's pixels blanked in training, as in a denoising autoencoder.
+        shuffle_targets: train on other faces' targets, as a control.
     """
 
     @checked
@@ -33,13 +36,18 @@ class CrossModalMapping(Descriptor):
         target: Modality = "depth",
         size: PositiveInt = 64,
         hidden: PositiveInt = 512,
+        layers: PositiveInt = 1,
         features: Literal["reconstruction", "hidden"] = "reconstruction",
         encoder_rate: PositiveFloat = 0.05,
+        noise: Annotated[float, Field(ge=0, lt=1)] = 0,
+        shuffle_targets: bool = False,
     ) -> None:
         super().__init__()
         self.source, self.target, self.size = source, target, size
         self.hidden, self.features, self.encoder_rate = hidden, features, encoder_rate
-        self.encoder = nn.Linear(size**2, hidden)
+        self.layers, self.noise, self.shuffle_targets = layers, noise, shuffle_targets
+        widths = [size**2, *[hidden] * (layers - 1)]
+        self.encoder = nn.ModuleList(nn.Linear(width, hidden) for width in widths)
         self.decoder = nn.Linear(hidden, size**2)
 
     @property
@@ -54,8 +62,18 @@ class CrossModalMapping(Descriptor):
         return [(self.encoder, self.encoder_rate), (self.decoder, 1)]
 
     def reset_parameters(self) -> None:
-        self.encoder.reset_parameters()
+        first, *inner = cast(list[nn.Linear], list(self.encoder))
+        first.reset_parameters()
         self.decoder.reset_parameters()
+        for layer in inner:
+            # A sigmoid has slope 1/4 about 1/2. Undoing both keeps a deep stack's signal alive.
+            nn.init.orthogonal_(layer.weight, gain=4)
+            layer.bias.data = -layer.weight.data.sum(1) / 2
+
+    @property
+    def input_weights(self) -> Tensor:
+        """(hidden, size^2)."""
+        return cast(nn.Linear, self.encoder[0]).weight
 
     def pixels(self, faces: Faces, source: Modality | None = None) -> Tensor:
         """(N, size^2), each of mean 0 and deviation 1, so that exposure is no feature."""
@@ -68,17 +86,21 @@ class CrossModalMapping(Descriptor):
         picture = to_unit_range(crops, self.target)
         return (picture if self.target == "rgb" else picture.where(crops > 0, torch.nan)).flatten(1)
 
+    def encode(self, pixels: Tensor) -> Tensor:
+        for layer in self.encoder:
+            pixels = layer(pixels).sigmoid()
+        return pixels
+
     def reconstruct(self, pixels: Tensor) -> Tensor:
-        return self.decoder(self.encoder(pixels).sigmoid()).sigmoid()
+        return self.decoder(self.encode(pixels)).sigmoid()
 
     def step(self, pixels: Tensor, goal: Tensor) -> dict[str, Tensor]:
         """Mean squared error. Holes teach nothing."""
+        pixels = nn.functional.dropout(pixels, self.noise, self.training)
         measured = ~goal.isnan()
         error = (self.reconstruct(pixels) - goal.nan_to_num()) * measured
         return {"loss": error.square().sum() / measured.sum().clamp(min=1)}
 
     def forward(self, faces: Faces) -> Tensor:
         pixels = self.pixels(faces)
-        if self.features == "hidden":
-            return self.encoder(pixels).sigmoid()
-        return self.reconstruct(pixels)
+        return self.encode(pixels) if self.features == "hidden" else self.reconstruct(pixels)

@@ -6,28 +6,37 @@ from torch import Tensor
 from rgbd_face.ops.distance import Metric, similarity
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Classifier, Labelled
+from rgbd_face.structures.split import Fusion
+
+_REDUCTIONS = {"best": "amax", "mean": "mean", "worst": "amin"}
 
 
 class NearestNeighbour(Classifier):
-    """A person's score is that of their most similar gallery image."""
+    """A person's score is the best, the mean or the worst of those of their gallery images."""
 
+    validates = False
     templates: Tensor
     subjects: Tensor
 
     @checked
-    def __init__(self, metric: Metric = "cosine") -> None:
+    def __init__(self, metric: Metric = "cosine", fusion: Fusion = "best") -> None:
         super().__init__()
-        self.metric = metric
+        self.metric, self.fusion = metric, fusion
         self.register_buffer("templates", torch.empty(0))
         self.register_buffer("subjects", torch.empty(0, dtype=torch.int64))
 
+    @property
+    def images_per_person(self) -> int:  # type: ignore[override]
+        """Augmented copies would drag a mean down, and be the worst of any gallery."""
+        return Classifier.images_per_person if self.fusion == "best" else 0
+
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
-        # There is nothing to choose, so the validation images are enrolled too.
-        self.templates = torch.cat([training.features, validation.features])
-        self.subjects = torch.cat([training.subjects, validation.subjects])
+        self.templates, self.subjects = training
         return {}
 
     def forward(self, features: Tensor) -> Tensor:
         pairs = similarity(features, self.templates, self.metric)
-        best = pairs.new_full((len(pairs), int(self.subjects.max()) + 1), -torch.inf)
-        return best.scatter_reduce_(1, self.subjects.expand_as(pairs), pairs, "amax")
+        scores = pairs.new_zeros(len(pairs), int(self.subjects.max()) + 1)
+        return scores.scatter_reduce_(
+            1, self.subjects.expand_as(pairs), pairs, _REDUCTIONS[self.fusion], include_self=False
+        )

@@ -58,10 +58,13 @@ class Recognizer(LightningModule):
         """Choose what the next Trainer trains."""
         self.phase_name, self.phase, self.seed = name, settings, seed
         self.history: list[Epoch] = []
+        # Several processes would wait for ever for the gradients of a part that is not learning.
+        for part in self.phases.values():
+            part.requires_grad_(part is self.phases[name])
 
     def on_train_epoch_start(self) -> None:
         # Dropout then depends on the seed and the epoch alone, so a resumed run draws the same.
-        torch.manual_seed(self.seed * 100_003 + self.current_epoch)
+        torch.manual_seed(hash((self.seed, self.current_epoch, self.global_rank)))
 
     def on_train_epoch_end(self) -> None:
         figures = {name: float(value) for name, value in self.trainer.callback_metrics.items()}
@@ -84,7 +87,14 @@ class Recognizer(LightningModule):
     def _step(self, batch: Sequence[Tensor], stage: str) -> Tensor:
         figures = self.phases[self.phase_name].step(*batch)
         named: dict[str, Any] = {f"{stage}_{name}": value for name, value in figures.items()}
-        self.log_dict(named, prog_bar=True, on_step=False, on_epoch=True, batch_size=len(batch[0]))
+        self.log_dict(
+            named,
+            prog_bar=True,
+            on_step=False,
+            on_epoch=True,
+            batch_size=len(batch[0]),
+            sync_dist=True,
+        )
         return figures["loss"]
 
     def configure_optimizers(self) -> OptimizerLRSchedulerConfig:

@@ -11,8 +11,18 @@ _PROTOCOLS = {
 
 def result_label(result: dict[str, Any]) -> str:
     """The protocol, with a warning where it flatters."""
-    name = _PROTOCOLS.get(result["protocol"], result["protocol"])
+    name = str(_PROTOCOLS.get(result["protocol"], result["protocol"])).replace("_", " ")
     return f"{name}, within one recording" if result["within_recording"] else name
+
+
+def metric_title(key: str) -> str:
+    """rank1 -> Rank 1, eer -> EER, tar_at_far_0.01 -> TAR at 1% FAR."""
+    if key.startswith("rank"):
+        return f"Rank {key.removeprefix('rank')}"
+    if key == "eer":
+        return "EER"
+    true, _, false, share = key.upper().split("_")
+    return f"{true} at {float(share) * 100:g}% {false}"
 
 
 def rate(result: dict[str, Any], key: str) -> str:
@@ -27,6 +37,7 @@ def results_of(metrics: dict[str, Any]) -> list[dict[str, Any]]:
 
 def summary_lines(metrics: dict[str, Any]) -> list[str]:
     stamp = " on simulated data" if metrics["simulated"] else ""
+    stamp += ", validation part" if metrics["part"] == "validation" else ""
     stamp += " with shuffled labels" if metrics["shuffled_labels"] else ""
     lines = []
     for result in results_of(metrics):
@@ -34,6 +45,10 @@ def summary_lines(metrics: dict[str, Any]) -> list[str]:
             f"Rank 1{stamp}, {result_label(result)}: {rate(result, 'rank1')}; "
             f"chance {result['chance']:.1%}, {result['n_probes']} probes"
         )
+        for key in ("eer", "dir_at_fpir_0.1"):
+            if key in result:
+                doubt = ", from too small a sample" if key in result["unsupported"] else ""
+                lines.append(f"  {metric_title(key)}: {rate(result, key)}{doubt}")
         for column, parts in result["breakdown"].items():
             lines += [f"  {column}={name}: {rate(part, 'rank1')}" for name, part in parts.items()]
     return lines

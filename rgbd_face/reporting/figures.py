@@ -2,30 +2,73 @@
 
 from collections.abc import Mapping, Sequence
 
+import numpy as np
+from matplotlib import colormaps
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, PercentFormatter
+from matplotlib.rcsetup import cycler
+from matplotlib.ticker import FuncFormatter, MaxNLocator, NullLocator
+from numpy.typing import ArrayLike
+from scipy.special import ndtr, ndtri
 
-from rgbd_face.recognition.phase import Epoch
+# Thirty curves stay distinct, in print too.
+_STYLES = cycler(linestyle=["-", "--", "-."]) * cycler(color=colormaps["tab10"](range(10)).tolist())
+_PERCENT = FuncFormatter(lambda share, _: f"{share * 100:g}%")
+_DET_TICKS = (0.001, 0.01, 0.05, 0.2, 0.5, 0.8, 0.95)
+
+
+def _plot(curves: Mapping[str, tuple[ArrayLike, ArrayLike]], title: str) -> tuple[Figure, Axes]:
+    """Named x, y curves, with the legend below. The curve named chance is drawn faint."""
+    figure = Figure((7, 4.2 + 0.11 * len(curves)), layout="constrained")
+    axes = figure.subplots()
+    axes.set_prop_cycle(_STYLES)
+    lines = [
+        axes.plot(x, y, ":", color="grey")[0] if name == "chance" else axes.plot(x, y)[0]
+        for name, (x, y) in curves.items()
+    ]
+    legend = figure.legend(lines, curves, loc="outside lower center", ncols=2, fontsize="small")
+    for text in [*legend.get_texts(), axes.set_title(title, wrap=True, fontsize="medium")]:
+        text.set_parse_math(False)
+    axes.grid(alpha=0.3)
+    return figure, axes
 
 
 def cmc_figure(curves: Mapping[str, Sequence[float]], title: str) -> Figure:
     """Each curve is the identification rate at ranks 1, 2, ... The chance line is the first's."""
-    figure = Figure((7, 4), layout="constrained")
-    axes = figure.subplots()
-    for label, curve in curves.items():
-        axes.plot(range(1, len(curve) + 1), curve, label=label, linewidth=2)
     subjects = len(next(iter(curves.values())))
-    axes.plot([1, subjects], [1 / subjects, 1], ":", color="grey", label="chance")
+    lines = {name: (range(1, len(curve) + 1), curve) for name, curve in curves.items()}
+    figure, axes = _plot({**lines, "chance": ([1, subjects], [1 / subjects, 1])}, title)
     axes.set(xlabel="rank", ylabel="probes identified", ylim=(0, 1.01), xlim=(1, subjects))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
-    axes.set_title(title)
-    axes.grid(alpha=0.3)
-    axes.legend(loc="lower right")
+    axes.yaxis.set_major_formatter(_PERCENT)
     return figure
 
 
-def loss_figure(histories: Mapping[str, Sequence[Epoch]]) -> Figure:
+def tradeoff_figure(
+    false_rates: np.ndarray, true_rates: Mapping[str, np.ndarray], title: str, *, det: bool
+) -> Figure:
+    """ROC curves, or DET curves: false rejects, with both axes on the normal deviate scale."""
+    named = {**true_rates, "chance": false_rates}
+    inside = 1e-6, 1 - 1e-6  # 0 and 1 are infinitely far on that scale.
+    x = false_rates.clip(*inside)
+    lines = {name: (x, (1 - y if det else y).clip(*inside)) for name, y in named.items()}
+    figure, axes = _plot(lines, title)
+    if det:
+        limits = _DET_TICKS[0], _DET_TICKS[-1]
+        axes.set(xlim=limits, ylim=limits, ylabel="false reject rate")
+        axes.set_xscale("function", functions=(ndtri, ndtr))
+        axes.set_yscale("function", functions=(ndtri, ndtr))
+        axes.set(xticks=_DET_TICKS, yticks=_DET_TICKS)
+    else:
+        axes.set(xscale="log", xlim=(false_rates[0], 1), ylim=(0, 1.01), ylabel="true accept rate")
+    axes.set_xlabel("false accept rate")
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_formatter(_PERCENT)
+        axis.set_minor_locator(NullLocator())
+    return figure
+
+
+def loss_figure(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figure:
     """A panel per phase."""
     figure = Figure((3.2 * len(histories), 2.8), layout="constrained")
     panels = figure.subplots(1, len(histories), squeeze=False)[0]

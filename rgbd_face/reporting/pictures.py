@@ -36,7 +36,7 @@ def probe_picture(faces: Faces) -> Tensor:
 @torch.no_grad()
 def reconstruction_picture(mapping: CrossModalMapping, faces: Faces) -> Tensor:
     """Rows: the input, its reconstruction, and that minus the mean one (the thesis's eq. 4.1)."""
-    device, shape = mapping.encoder.weight.device, (-1, 1, mapping.size, mapping.size)
+    device, shape = mapping.input_weights.device, (-1, 1, mapping.size, mapping.size)
     shown, many = (_spread_out(faces, count).to(device) for count in (_COLUMNS, _FACES_IN_MEAN))
     source = to_unit_range(getattr(shown, mapping.source), mapping.source)
     rebuilt = mapping.reconstruct(mapping.pixels(shown)).view(shape)
@@ -47,6 +47,6 @@ def reconstruction_picture(mapping: CrossModalMapping, faces: Faces) -> Tensor:
 @torch.no_grad()
 def weight_picture(mapping: CrossModalMapping) -> Tensor:
     """The input weights of the hidden units that have the largest ones."""
-    weights = mapping.encoder.weight
+    weights = mapping.input_weights
     strongest = weights[weights.norm(dim=1).argsort(descending=True)[: _COLUMNS * _WEIGHT_ROWS]]
     return _grid(list(_signed(strongest.view(-1, 1, mapping.size, mapping.size)).split(_COLUMNS)))

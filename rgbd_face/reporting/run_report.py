@@ -6,7 +6,7 @@ from typing import Any
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.phase import Epoch
 from rgbd_face.recognition.recognizer import Recognizer
-from rgbd_face.reporting.console import rate, result_label, results_of
+from rgbd_face.reporting.console import metric_title, rate, result_label, results_of
 from rgbd_face.reporting.figures import cmc_figure, loss_figure
 from rgbd_face.reporting.pages import render_page
 from rgbd_face.reporting.pictures import probe_picture, reconstruction_picture, weight_picture
@@ -28,6 +28,7 @@ def render_report(
         results=results,
         label=result_label,
         rate=rate,
+        metric_title=metric_title,
         cmc=cmc_figure(curves, "CMC on simulated data" if metrics["simulated"] else "CMC"),
         losses=loss_figure(histories) if histories else None,
         modalities=probes.modalities,

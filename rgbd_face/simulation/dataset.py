@@ -1,7 +1,9 @@
 """Simulated faces as a data set."""
 
 import json
+from dataclasses import replace
 from pathlib import Path
+from typing import Literal, get_args
 
 import pandas as pd
 import torch
@@ -10,7 +12,7 @@ from torch import Tensor
 from tqdm import tqdm
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.cache import cached
+from rgbd_face.files.cache import cached, fingerprint
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import checked, describe
 from rgbd_face.simulation.captures import render_captures
@@ -31,6 +33,7 @@ class SimulatedFaces:
 
     Args:
         subjects, frames, sensor: by default the design's own. `frames` is per person and session.
+            With both sensors, each sees the same walks, and there is no infrared.
         seed: picks the people. It is apart from a run's seed, so that a sweep renders them once.
         head_model, photos: a head model file and a folder of portraits, for real heads.
     """
@@ -41,14 +44,15 @@ class SimulatedFaces:
         design: Design = "kasparov",
         subjects: PositiveInt | None = None,
         frames: PositiveInt | None = None,
-        sensor: Sensor | None = None,
+        sensor: Sensor | Literal["both"] | None = None,
         seed: NonNegativeInt = 0,
         head_model: Path | None = None,
         photos: Path | None = None,
     ) -> None:
         likeness, usual_subjects, usual_frames, usual_sensor = _LIKENESSES[design]
         self.name = f"simulated {likeness}-like faces"
-        self.design, self.sensor, self.seed = design, sensor or usual_sensor, seed
+        self.design, self.seed = design, seed
+        self.sensor: Sensor | Literal["both"] = sensor or usual_sensor
         self.subjects, self.frames = subjects or usual_subjects, frames or usual_frames
         self.head_model, self.photos = head_model, photos
         if head_model and not head_model.is_file():
@@ -57,22 +61,33 @@ class SimulatedFaces:
             raise UserError(f"simulation.photos={photos} is not a folder.")
 
     def load(self, cropper: Cropper, device: torch.device) -> Faces:
-        portraits = sorted(self.photos.rglob("*")) if self.photos else []
-        settings = {**vars(self), "photos": [(p.name, p) for p in portraits if p.is_file()]}
-        stored = cached(
-            "simulated", (settings, describe(cropper)), lambda: self._render(cropper, device)
-        )
-        labels = pd.DataFrame(json.loads(stored.pop("labels").numpy().tobytes()))
-        origin = [f"{self.name}, face {row + 1}" for row in range(len(labels))]
-        return Faces(**stored, labels=labels.assign(origin=origin, simulated="true"))
+        if self.sensor != "both":
+            return self._load(self.sensor, cropper, device)
+        sets = [replace(self._load(name, cropper, device), ir=None) for name in get_args(Sensor)]
+        return Faces.cat(sets)
 
-    def _render(self, cropper: Cropper, device: torch.device) -> dict[str, Tensor]:
+    def _load(self, sensor: Sensor, cropper: Cropper, device: torch.device) -> Faces:
+        portraits = sorted(self.photos.rglob("*")) if self.photos else []
+        photos = [(path.name, path) for path in portraits if path.is_file()]
+        scenes = fingerprint({**vars(self), "sensor": sensor, "photos": photos})
+        stored = cached(
+            "simulated", (scenes, describe(cropper)), lambda: self._render(sensor, cropper, device)
+        )
+        labels = pd.DataFrame(json.loads(stored.pop("labels").numpy().tobytes())).assign(
+            frame=lambda table: table.groupby("recording").cumcount().astype(str),
+            origin=lambda table: f"{self.name}, face " + (table.index + 1).astype(str),
+            content_hash=scenes,
+            simulated="true",
+        )
+        return Faces(**stored, labels=labels)
+
+    def _render(self, sensor: Sensor, cropper: Cropper, device: torch.device) -> dict[str, Tensor]:
         captures = render_captures(
             self.design,
             subjects=self.subjects,
             frames=self.frames,
             seed=self.seed,
-            sensor=self.sensor,
+            sensor=sensor,
             head_model=self.head_model,
             photos=self.photos,
             device=device,

@@ -1,8 +1,12 @@
 """Which faces are learnt from, enrolled and tested."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from torch import Tensor
+
+# Which pair of frames speaks for two videos. The thesis's "min" of distances is "best".
+Fusion = Literal["best", "mean", "worst"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,6 +18,7 @@ class Split:
     probe: what is scored.
     within_recording: whether one recording is on both sides, which flatters the result;
         None where the labels do not say.
+    fusion: where given, a person's frames in one recording are a single probe.
     """
 
     protocol: str
@@ -21,3 +26,4 @@ class Split:
     gallery: Tensor
     probe: Tensor
     within_recording: bool | None
+    fusion: Fusion | None = None

@@ -4,11 +4,12 @@ import pickle
 import time
 from collections.abc import Callable
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import torch
 from pytorch_lightning import LightningModule, Trainer
 from pytorch_lightning.callbacks import Checkpoint
+from pytorch_lightning.plugins import TorchCheckpointIO
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import replacing
@@ -26,9 +27,7 @@ def load_weights(model: Recognizer, phase: str, path: Path) -> list[Epoch]:
         checkpoint = torch.load(path, map_location="cpu", weights_only=True)
         state, history = checkpoint["state_dict"], checkpoint["history"]
     except (pickle.UnpicklingError, RuntimeError, EOFError, LookupError, ValueError, TypeError):
-        raise UserError(
-            f"{path} is not a checkpoint. Name a .ckpt file that train wrote."
-        ) from None
+        raise UserError(f"{path} is not a checkpoint. Name a .ckpt that train wrote.") from None
     try:
         if phase == "classify":
             if checkpoint["subjects"] != model.subjects:
@@ -42,23 +41,32 @@ def load_weights(model: Recognizer, phase: str, path: Path) -> list[Epoch]:
     except (ValueError, RuntimeError) as error:
         reason = str(error).splitlines()[-1].strip()
         raise UserError(f"{phase}.checkpoint={path} does not fit this model: {reason}") from None
-    return history
+    return cast(list[Epoch], history)
+
+
+class WholeOrNothing(TorchCheckpointIO):
+    """A kill while saving leaves the last checkpoint as it was."""
+
+    def save_checkpoint(
+        self, checkpoint: dict[str, Any], path: str | Path, storage_options: Any = None
+    ) -> None:
+        with replacing(Path(path)) as scratch, scratch.open("wb") as file:
+            torch.save(checkpoint, file)
 
 
 class PhaseRecorder(Checkpoint):
-    """Reports each epoch, and saves at the end of one now and then, to resume from."""
+    """Saves a phase's last weights to `finished`, and until then a state to resume from."""
 
-    def __init__(self, unfinished: Path, on_epoch: Callable[[Epoch], None]) -> None:
-        self.unfinished, self.on_epoch = unfinished, on_epoch
-        self.saved_at = time.monotonic()
+    def __init__(self, finished: Path, on_epoch: Callable[[Epoch], None] | None) -> None:
+        self.finished, self.unfinished = finished, finished.with_suffix(".unfinished.ckpt")
+        self.on_epoch, self.saved_at = on_epoch, time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
-        is_last = trainer.current_epoch + 1 == trainer.max_epochs
-        if not is_last and time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES:
-            self.save(trainer, self.unfinished, weights_only=False)
-        self.on_epoch(cast(Recognizer, pl_module).history[-1])
-
-    def save(self, trainer: Trainer, path: Path, *, weights_only: bool) -> None:
-        with replacing(path) as scratch:
-            trainer.save_checkpoint(scratch, weights_only=weights_only)
-        self.saved_at = time.monotonic()
+        is_due = time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
+        if trainer.current_epoch + 1 == trainer.max_epochs:
+            trainer.save_checkpoint(self.finished, weights_only=True)
+        elif trainer.strategy.broadcast(is_due):  # Processes must agree, and their clocks do not.
+            trainer.save_checkpoint(self.unfinished, weights_only=False)
+            self.saved_at = time.monotonic()
+        if self.on_epoch:
+            self.on_epoch(cast(Recognizer, pl_module).history[-1])

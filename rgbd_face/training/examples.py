@@ -30,14 +30,19 @@ class Examples:
     def stream(self, faces: Faces, augmenter: Augmenter, device: torch.device) -> Iterator[Faces]:
         generator = torch.Generator().manual_seed(self.seed)
         faces = replace(faces, labels=None)
-        for rows in filter(len, self.real.split(FACES_PER_PASS)):
+        for rows in self.real.split(FACES_PER_PASS):  # Even with no rows, one empty batch.
             yield faces[rows].to(device)
         for rows in filter(len, self.copied.split(FACES_PER_PASS)):
             yield augmenter(faces[rows].to(device), generator)
 
 
 def choose_examples(
-    rows: Tensor, subjects: Tensor, per_person: int, schedule: Schedule, seed: int
+    rows: Tensor,
+    subjects: Tensor,
+    per_person: int,
+    schedule: Schedule,
+    seed: int,
+    validate: bool = True,
 ) -> tuple[Examples, Examples]:
     """Training and validation examples from (n,) `rows`, whose people are (n,) `subjects`.
 
@@ -46,15 +51,18 @@ def choose_examples(
     """
     order = subjects.argsort(stable=True)
     people = rows[order].split(subjects.unique(return_counts=True)[1].tolist())
+    share = schedule.validation_share if validate else 0
     most_each = schedule.most_copies // len(people)
     kept, copied, held, held_copies = [], [], [], []
     for own in people:
-        keep = len(own) - int(len(own) * schedule.validation_share)
+        keep = len(own) - int(len(own) * share)
         copies = min(max(per_person - keep, 0), most_each)
         kept.append(own[:keep])
         copied.append(own[torch.arange(copies) % keep])
         held.append(own[keep:])
-        held_copies.append(own[-1:].repeat(0 if keep < len(own) else _VALIDATION_COPIES))
+        held_copies.append(
+            own[-1:].repeat(_VALIDATION_COPIES if validate and keep == len(own) else 0)
+        )
     return (
         Examples(torch.cat(kept), torch.cat(copied), 2 * seed),
         Examples(torch.cat(held), torch.cat(held_copies), 2 * seed + 1),

@@ -9,18 +9,18 @@ from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated, Any
 
-import numpy as np
 import torch
-from pydantic import Field, SkipValidation
+from pydantic import Field, NonNegativeInt, PositiveInt, SkipValidation
 
 from rgbd_face.bundle import Bundle
 from rgbd_face.datasets.face_set import FaceSet
 from rgbd_face.datasets.protocols import Auto, SplitRule
+from rgbd_face.datasets.validation import Part
 from rgbd_face.devices import choose_device, deterministic
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import replacing, write_text
 from rgbd_face.files.cache import fingerprint
-from rgbd_face.metrics.scores import Scores
+from rgbd_face.files.tables import as_csv
 from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import checked, describe
@@ -30,7 +30,7 @@ from rgbd_face.reporting.console import summary_lines
 from rgbd_face.reporting.run_report import render_report
 from rgbd_face.simulation.dataset import SimulatedFaces
 from rgbd_face.structures import Faces, Split
-from rgbd_face.training.examples import Examples
+from rgbd_face.training.evaluation import data_hash, evaluate, score_probes, split_hash, split_table
 from rgbd_face.training.fitting import Fitting
 from rgbd_face.training.run_folder import claim
 from rgbd_face.training.schedule import Schedule
@@ -47,6 +47,8 @@ def train(
     out: Path,
     protocol: SplitRule | None = None,
     beside: SplitRule | None = None,
+    part: Part | None = None,
+    fold: NonNegativeInt | None = None,
     cropper: Cropper | None = None,
     augmenter: Augmenter | None = None,
     schedule: Schedule | None = None,
@@ -55,7 +57,10 @@ def train(
     shuffle_labels: bool = False,
     seed: Annotated[int, Field(ge=0, lt=2**32)] = 0,
     device: str | torch.device = "auto",
+    processes: PositiveInt = 1,
     overwrite: bool = False,
+    method: str | None = None,
+    published: dict[str, Any] | None = None,
     tracker: Tracker | None = None,
 ) -> dict[str, Any]:
     """Fit a copy of `model`, score the probes, write the results to `out` and return the metrics.
@@ -63,15 +68,23 @@ def train(
     Args:
         protocol: the split that gives the headline figures and the bundle.
         beside: a second split, fitted afresh and reported next to the first.
+        part: the test probes, or the validation probes on which settings may be chosen.
+        fold: seeds the split; by default `seed`, which seeds everything else.
         pretraining: faces for the pretrain phase; by default simulated ones.
         breakdown: label columns to report each value of separately.
         shuffle_labels: deal the gallery's names out at random, which should score at chance.
+        processes: how many GPUs, or CPU processes, share each phase's batches.
+        method: the name of this run's row in tables.
+        published: a paper's `percent` for some `metric`, with its `source`, to show beside ours.
         overwrite: replace another run in `out`. The same run there is resumed.
     """
     device = choose_device(device)
     cropper, augmenter = cropper or Cropper(), augmenter or Augmenter()
     schedule, tracker = schedule or Schedule(), tracker or Tracker()
     pretraining = pretraining or SimulatedFaces("eurecom")
+    part, fold = part or Part(), seed if fold is None else fold
+    if device.type == "cuda" and processes > torch.cuda.device_count():
+        raise UserError(f"processes={processes} is more than this machine's GPUs.")
 
     faces = data.load(cropper, device)
     labels = faces.labels
@@ -79,31 +92,34 @@ def train(
     if absent := [column for column in breakdown if column not in labels]:
         raise UserError(f"breakdown names the column '{absent[0]}', which the data does not have.")
     simulated = "simulated" in labels and bool((labels["simulated"].str.lower() == "true").any())
-    model = _adapted(model, faces, schedule)
-    rules = [protocol or Auto()]
+    rules = [(protocol or Auto()).resolved(labels)]
+    model = _adapted(model, faces, schedule, rules[0])
     if beside and schedule.has_seen_the_data(list(model.phases)):
         log.info("The second split is left out: the checkpoint may have learnt from its probes.")
-    elif beside and type(beside) is not type(rules[0]):
-        rules.append(beside)
-    splits = [rule.split(labels, seed) for rule in rules]
+    elif beside and beside.resolved(labels).title != rules[0].title and part.name == "test":
+        rules.append(beside.resolved(labels))
+    splits = [part.split(rule, labels, fold) for rule in rules]
     _check_modalities(model, faces, splits)
     pretrained_on = schedule.pretraining_used(list(model.phases), pretraining.name)
     log.info(f"Data: {data.name}, {len(faces)} faces of {labels['subject'].nunique()} people.")
     if pretrained_on:
         log.info(f"Pretraining: {pretrained_on}.")
 
+    pretrains = pretrained_on == pretraining.name
+    method_hash = fingerprint(
+        [shuffle_labels, asdict(schedule), *map(describe, (model, cropper, augmenter))],
+        data_hash(pretraining.load(cropper, device).labels) if pretrains else None,
+    )
     identity = fingerprint(
-        [version("rgbd_face"), seed, shuffle_labels, asdict(schedule)],
-        [describe(part) for part in (model, cropper, augmenter)],
-        [faces.tensors(), labels["subject"].tolist(), [vars(split) for split in splits]],
-        pretraining.load(cropper, device).tensors() if pretrained_on == pretraining.name else None,
+        [version("rgbd_face"), seed, processes, method_hash, faces.tensors()],
+        [split_hash(labels, split) for split in splits],
     )
     with claim(out, identity, overwrite), deterministic(device):
         log.info(f"If this run is cut short, add out={out} to its command to resume it.")
         tracker.start(simulated=simulated)
         fittings: list[Fitting] = []
         results = []
-        for split in splits:
+        for rule, split in zip(rules, splits, strict=True):
             fitting = Fitting(
                 copy.deepcopy(model).to(device),
                 *(faces, split, schedule, augmenter, cropper, pretraining, seed),
@@ -111,20 +127,32 @@ def train(
                 tracker=tracker,
                 prefix=f"{split.protocol}_" if fittings else "",
                 shuffle_labels=shuffle_labels,
+                processes=processes,
             )
             fitting.run()
-            scores = _score(fitting)
+            scores = score_probes(fitting)
             name = f"scores_{split.protocol}.npz" if fittings else "scores.npz"
             with replacing(out / name) as scratch:
                 scores.save(scratch)
+            if not fittings:
+                table = split_table(labels, split, scores)
+                write_text(out / "split.csv", as_csv(table, table.columns))
             fittings.append(fitting)
-            results.append(_evaluate(scores, fitting, breakdown))
+            settings = {**vars(rule), "name": split.protocol, "part": vars(part)}
+            results.append({**evaluate(scores, fitting, breakdown), "protocol_settings": settings})
 
         headline = fittings[0]
         metrics = {
             **results[0],
             "simulated": simulated,
             "data": data.name,
+            "sensors": sorted(set(labels.get("sensor", []))),
+            "data_hash": data_hash(labels),
+            "part": part.name,
+            "fold": fold,
+            "method": method or " + ".join(type(p).__name__ for p in model.children()),
+            "method_hash": method_hash,
+            "published": published,
             "descriptor": type(model.descriptor).__name__,
             "classifier": type(model.classifier).__name__,
             "probe_modalities": list(model.descriptor.inputs),
@@ -138,13 +166,13 @@ def train(
         write_text(out / "report.html", page)
         # Written last, so that it marks a finished run.
         write_text(out / "metrics.json", json.dumps(metrics, indent=2, ensure_ascii=False))
-    tracker.result(_without_breakdown(metrics))
+    tracker.result(metrics)
     log.info("\n".join([*summary_lines(metrics), f"Report: {out / 'report.html'}"]))
     return metrics
 
 
-def _adapted(model: Recognizer, faces: Faces, schedule: Schedule) -> Recognizer:
-    """A copy of `model`, changed where the data or the schedule leaves no choice, and saying so."""
+def _adapted(model: Recognizer, faces: Faces, schedule: Schedule, rule: SplitRule) -> Recognizer:
+    """A copy of `model`, changed where the data, schedule or protocol needs it, and saying so."""
     model = copy.deepcopy(model)
     if faces.rgb is None and faces.ir is not None and "rgb" in model.descriptor.inputs:
         log.info("The data has no colour, so infrared takes its place.")
@@ -152,6 +180,10 @@ def _adapted(model: Recognizer, faces: Faces, schedule: Schedule) -> Recognizer:
     if "classify" in model.phases and schedule.classify.skip and not schedule.classify.checkpoint:
         log.info("The classify phase is skipped, so probes go to their nearest neighbour.")
         model.classifier = NearestNeighbour()
+    if rule.fusion and isinstance(model.classifier, NearestNeighbour):
+        model.classifier.fusion = (
+            rule.fusion
+        )  # The rule is over pairs, so the gallery's frames too.
     return model
 
 
@@ -161,37 +193,3 @@ def _check_modalities(model: Recognizer, faces: Faces, splits: list[Split]) -> N
     for modality in model.descriptor.inputs:
         lacking = rows[~faces.have(modality)[rows]]
         faces[lacking[:1]].require(modality, "this model")
-
-
-def _score(fitting: Fitting) -> Scores:
-    probes, model = fitting.split.probe, fitting.model
-    scores = model.classify(fitting.features(Examples(probes, probes[:0], seed=0)))
-    assert fitting.faces.labels is not None
-    truth = fitting.faces.labels["subject"].to_numpy(dtype=str)[probes.numpy()]
-    return Scores(scores.cpu().numpy(), np.array(model.subjects), truth)
-
-
-def _evaluate(scores: Scores, fitting: Fitting, breakdown: Sequence[str]) -> dict[str, Any]:
-    split = fitting.split
-    assert fitting.faces.labels is not None
-    probes = fitting.faces.labels.iloc[split.probe.numpy()]
-    parts = {
-        column: {
-            value: scores.of_probes(rows).summary()
-            for value, rows in probes.groupby(column).indices.items()
-        }
-        for column in breakdown
-    }
-    return {
-        "protocol": split.protocol,
-        "within_recording": split.within_recording,
-        "n_gallery": len(split.gallery),
-        **scores.summary(),
-        "chosen": fitting.chosen,
-        "breakdown": parts,
-    }
-
-
-def _without_breakdown(metrics: dict[str, Any]) -> dict[str, Any]:
-    kept = {name: value for name, value in metrics.items() if name != "breakdown"}
-    return {**kept, "beside": _without_breakdown(kept["beside"])} if kept.get("beside") else kept

@@ -25,14 +25,11 @@ from rgbd_face.structures import Faces, Split
 from rgbd_face.structures.faces import Modality
 from rgbd_face.training.checkpoints import load_weights
 from rgbd_face.training.examples import Examples, choose_examples
-from rgbd_face.training.phases import run_phase
+from rgbd_face.training.phases import PhaseData, run_phase
 from rgbd_face.training.schedule import Schedule
 from rgbd_face.training.tracker import Tracker
 
 log = logging.getLogger(__name__)
-
-# The tensors that a phase trains on, and those that it validates on.
-PhaseData = Sequence[Sequence[Tensor]]
 
 
 @dataclass
@@ -56,6 +53,7 @@ class Fitting:
     tracker: Tracker
     prefix: str = ""
     shuffle_labels: bool = False
+    processes: int = 1
     histories: dict[str, list[Epoch]] = field(default_factory=dict)
     chosen: dict[str, float] = field(default_factory=dict)
 
@@ -86,7 +84,9 @@ class Fitting:
             stream = examples.stream(self.faces, self.augmenter, model.device)
             return torch.cat([model.features(part) for part in stream])
 
-        if next(model.descriptor.parameters(), None) is not None:
+        # A learnt descriptor is new every run, and the cache cannot tell when a user's is edited.
+        is_ours = type(model.descriptor).__module__.startswith("rgbd_face.")
+        if "finetune" in model.phases or not is_ours:
             return compute()
         descriptor = (describe(model.descriptor), model.descriptor.state_dict())
         inputs = (descriptor, self.faces.tensors(), vars(examples), describe(self.augmenter))
@@ -108,16 +108,16 @@ class Fitting:
         if settings.checkpoint:
             load_weights(self.model, name, settings.checkpoint)
         if not settings.skip:
-            training, validation = prepare()
+            training, validation = data = prepare()
             log.info(f"{label}: {len(training[0])} images, and {len(validation[0])} to validate")
             self.histories[name] = run_phase(
                 self.model,
                 name,
                 settings,
-                training,
-                validation,
+                data,
                 checkpoint=finished,
                 seed=self.seed,
+                processes=self.processes,
                 on_epoch=partial(self.tracker.epoch, label),
             )
 
@@ -131,7 +131,10 @@ class Fitting:
         ):
             stream = examples.stream(faces, self.augmenter, self.model.device)
             pairs = [(mapping.pixels(part, source), mapping.goal(part)) for part in stream]
-            sets.append([torch.cat(column) for column in zip(*pairs, strict=True)])
+            pixels, goals = (torch.cat(column) for column in zip(*pairs, strict=True))
+            if mapping.shuffle_targets:
+                goals = goals[torch.randperm(len(goals), generator=self._generator())]
+            sets.append([pixels, goals])
         return sets
 
     def _pretrain_data(self, mapping: CrossModalMapping) -> PhaseData:
@@ -152,15 +155,17 @@ class Fitting:
 
     def _labelled(self, gallery: Tensor) -> list[Labelled]:
         """The classifier's training and validation features."""
-        wanted = self.schedule.images_per_person
-        wanted = self.model.classifier.images_per_person if wanted is None else wanted
-        person = torch.full((len(self.faces),), -1).index_put((self.split.gallery,), gallery)
-        return [
-            Labelled(self.features(examples), person[examples.rows].to(self.model.device))
-            for examples in choose_examples(
-                self.split.gallery, gallery, wanted, self.schedule, self.seed
-            )
-        ]
+        classifier, rows, wanted = (
+            self.model.classifier,
+            self.split.gallery,
+            self.schedule.images_per_person,
+        )
+        wanted = classifier.images_per_person if wanted is None else wanted
+        person = torch.full((len(self.faces),), -1).index_put((rows,), gallery)
+        sets = choose_examples(
+            rows, gallery, wanted, self.schedule, self.seed, classifier.validates
+        )
+        return [Labelled(self.features(e), person[e.rows].to(self.model.device)) for e in sets]
 
     def _fit_classifier(self, gallery: Tensor) -> list[Labelled]:
         training, validation = sets = self._labelled(gallery)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
-from pytorch_lightning import Trainer
+from pytorch_lightning import LightningDataModule, Trainer
 from pytorch_lightning.callbacks import TQDMProgressBar
 from pytorch_lightning.callbacks.progress.tqdm_progress import Tqdm
 from pytorch_lightning.plugins.environments import LightningEnvironment
@@ -18,9 +18,13 @@ from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 from rgbd_face.errors import UserError
 from rgbd_face.recognition.phase import Epoch, Phase
 from rgbd_face.recognition.recognizer import Recognizer
-from rgbd_face.training.checkpoints import PhaseRecorder
+from rgbd_face.training.checkpoints import PhaseRecorder, WholeOrNothing, load_weights
 
 log = logging.getLogger(__name__)
+
+# The parallel tensors that a phase trains on, and those that it validates on.
+PhaseData = Sequence[Sequence[Tensor]]
+_VALIDATION_BATCH = 1024
 
 
 class _Rows(TensorDataset):
@@ -28,6 +32,30 @@ class _Rows(TensorDataset):
         """A whole batch in one indexing op, and not an object per row."""
         index = torch.tensor(rows, device=self.tensors[0].device)
         return [tensor.index_select(0, index) for tensor in self.tensors]
+
+
+class _Loaders(LightningDataModule):
+    """Processes share each training batch. Each validates on everything, so none is padded."""
+
+    def __init__(self, data: PhaseData, batch_size: int, seed: int) -> None:
+        super().__init__()
+        self.training_rows, self.validation_rows = (_Rows(*tensors) for tensors in data)
+        self.batch_size, self.seed = batch_size, seed
+
+    def train_dataloader(self) -> DataLoader:
+        assert self.trainer is not None
+        rows, processes = self.training_rows, self.trainer.world_size
+        # Its order depends on the seed and the epoch alone, so a resumed run sees the same.
+        order: Any = DistributedSampler(rows, processes, self.trainer.global_rank, seed=self.seed)
+        return _loader(rows, math.ceil(self.batch_size / processes), order)
+
+    def val_dataloader(self) -> DataLoader:
+        return _loader(self.validation_rows, _VALIDATION_BATCH)
+
+
+def _loader(rows: _Rows, size: int, order: Any = None) -> DataLoader:
+    # With no generator of its own, a loader draws from the one that dropout uses.
+    return DataLoader(rows, size, sampler=order, collate_fn=list, generator=torch.Generator())
 
 
 class _PhaseBar(TQDMProgressBar):
@@ -44,56 +72,56 @@ class _PhaseBar(TQDMProgressBar):
         return Tqdm(disable=True)
 
 
-def _loader(tensors: Sequence[Tensor], batch_size: int, seed: int | None) -> DataLoader:
-    rows = _Rows(*tensors)
-    # This sampler's order depends on the seed and the epoch alone, so a resumed run sees the same.
-    order: Any = DistributedSampler(rows, 1, 0, shuffle=seed is not None, seed=seed or 0)
-    return DataLoader(rows, batch_size, sampler=order, collate_fn=list, generator=torch.Generator())
-
-
 def run_phase(
     model: Recognizer,
     name: str,
     settings: Phase,
-    training: Sequence[Tensor],
-    validation: Sequence[Tensor],
+    data: PhaseData,
     *,
     checkpoint: Path,
     seed: int,
+    processes: int,
     on_epoch: Callable[[Epoch], None],
 ) -> list[Epoch]:
-    """Train `model` in place on parallel tensors, resuming if it was cut short, and save it."""
-    unfinished, device = checkpoint.with_suffix(".unfinished.ckpt"), model.device
-    recorder = PhaseRecorder(unfinished, on_epoch)
-    if unfinished.exists():
-        log.info(f"Resuming {name} from {unfinished}.")
+    """Train `model` in place, resuming if it was cut short, and save it to `checkpoint`."""
+    device, alone = model.device, processes == 1
+    if not alone:
+        data = [[tensor.cpu() for tensor in tensors] for tensors in data]
+        model.cpu()
+    recorder = PhaseRecorder(checkpoint, on_epoch if alone else None)
+    if recorder.unfinished.exists():
+        log.info(f"Resuming {name} from {recorder.unfinished}.")
     logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     model.enter_phase(name, settings, seed)
     with warnings.catch_warnings():
         # The data is already on the device, which is the user's choice, so no advice applies.
         warnings.filterwarnings("ignore", ".*(many workers|GPU available but not used|LeafSpec)")
-        trainer = Trainer(
+        Trainer(
             accelerator=device.type,
-            devices=[device.index or 0] if device.type == "cuda" else 1,
+            devices=[device.index or 0] if alone and device.type == "cuda" else processes,
+            # Plain "ddp" starts the whole command again in each process, and with it a sweep.
+            strategy="auto" if alone else "ddp_spawn",
+            use_distributed_sampler=False,
             # A sweep's jobs under Slurm are separate runs, not ranks of one.
-            plugins=[LightningEnvironment()],
+            plugins=[LightningEnvironment(), WholeOrNothing()],
             max_epochs=settings.epochs,
             callbacks=[recorder, _PhaseBar(name)],
             logger=False,
             enable_model_summary=False,
             num_sanity_val_steps=0,
             default_root_dir=checkpoint.parent,
-        )
-        trainer.fit(
+        ).fit(
             model.train(),
-            _loader(training, settings.batch_size, seed),
-            _loader(validation, 1024, None),
-            ckpt_path=unfinished if unfinished.exists() else None,
+            datamodule=_Loaders(data, settings.batch_size, seed),
+            ckpt_path=recorder.unfinished if recorder.unfinished.exists() else None,
             weights_only=True,
         )
+    recorder.unfinished.unlink(missing_ok=True)
     model.to(device).eval().zero_grad()  # Lightning leaves it on the CPU.
-    if not math.isfinite(model.history[-1]["train_loss"]):
+    history = load_weights(model, name, checkpoint)
+    if not math.isfinite(history[-1]["train_loss"]):
+        checkpoint.unlink()
         raise UserError(f"The {name} phase diverged. Lower {name}.learning_rate.")
-    recorder.save(trainer, checkpoint, weights_only=True)
-    unfinished.unlink(missing_ok=True)
-    return model.history
+    for epoch in [] if alone else history:  # A tracker cannot follow into other processes.
+        on_epoch(epoch)
+    return history

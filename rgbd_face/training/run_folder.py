@@ -10,7 +10,7 @@ from filelock import FileLock, Timeout
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import write_text
 
-_RESULTS = ("metrics.json", "scores*.npz", "report.html", "bundle", "checkpoints")
+_RESULTS = ("metrics.json", "scores*.npz", "split.csv", "report.html", "bundle", "checkpoints")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""What a run tells an experiment tracker. None of it holds a face, a person's name or a path."""
+"""What a run tells an experiment tracker."""
 
 from typing import Any
 
@@ -15,4 +15,4 @@ class Tracker:
         """An epoch of a phase has ended."""
 
     def result(self, metrics: dict[str, Any]) -> None:
-        """As metrics.json, less the breakdowns, whose labels are the user's own text."""
+        """As metrics.json. Its breakdowns hold the user's own labels, which may be names."""

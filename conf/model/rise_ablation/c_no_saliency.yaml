@@ -1,0 +1,6 @@
+# @package _global_
+# Case (c).
+defaults: [/model/rise, _self_]
+
+descriptor:
+  saliency: false

@@ -1,0 +1,7 @@
+# @package _global_
+# Case (d).
+defaults: [/model/rise, _self_]
+
+descriptor:
+  entropy: false
+  modalities: [rgb]

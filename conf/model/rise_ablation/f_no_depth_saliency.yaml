@@ -1,0 +1,7 @@
+# @package _global_
+# Case (f).
+defaults: [/model/rise, _self_]
+
+descriptor:
+  modalities: [rgb]
+  saliency: false

@@ -1,0 +1,6 @@
+# One video against the other by their worst pair of frames, on half of the people (thesis 2.4.2).
+defaults: [cross_session, _self_]
+
+name: video_worst
+training_people: 0.5
+fusion: worst

@@ -1,0 +1,17 @@
+# @package _global_
+# A search on the validation part. It needs: pip install ".[optuna]"
+# Give ranges as keys, as in 'classify.learning_rate=tag(log,interval(1e-4,1e-2))'.
+defaults:
+  - override /hydra/sweeper: optuna
+
+part:
+  name: validation
+
+hydra:
+  mode: MULTIRUN
+  sweeper:
+    direction: maximize  # minimize for objective=eer
+    n_trials: 20
+    n_jobs: 1
+    sampler:
+      seed: 0
