@@ -2,7 +2,6 @@
 # Whether depth helps VaNaND: its variants, and controls that learn no true depth.
 defaults:
   - override /data: kasparov
-  - override /depth: mrf
 
 simulate_without_path: true
 

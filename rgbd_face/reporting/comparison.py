@@ -159,7 +159,7 @@ def sensor_agreement(comparisons: Sequence[Comparison]) -> Iterator[Table]:
                 means = (f"{mean:.0f}" for mean in counts.mean())
                 rows.append({"Method": name, **dict(zip(heads, means, strict=True))})
         if rows:
-            note = "Mean counts over folds, of the probes that have the same person, session and frame."
+            note = "Mean counts over folds, of probes with the same person, session and frame."
             title = f"{first.title} against {sensors[1]}: probes identified at rank 1"
             yield Table(title, pd.DataFrame(rows), [note])
 

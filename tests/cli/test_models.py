@@ -105,7 +105,9 @@ def last_choices(name):
     }
 
 
-PAPER_EXPERIMENTS = [n for n in options("experiment") if n.startswith(("rise", "thesis", "vanand"))]
+PAPER_EXPERIMENTS = [
+    n for n in options("experiment") if n.startswith(("rise", "thesis", "vanand", "base"))
+]
 
 
 @pytest.mark.parametrize("name", PAPER_EXPERIMENTS)
