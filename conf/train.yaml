@@ -63,7 +63,7 @@ schedule:
 pretrain:
   _target_: rgbd_face.recognition.phase.Phase
   epochs: 4
-  learning_rate: 0.0003
+  learning_rate: 0.003
   weight_decay: 0.01
   batch_size: 128
   skip: false
@@ -71,7 +71,7 @@ pretrain:
 finetune:
   _target_: rgbd_face.recognition.phase.Phase
   epochs: 4
-  learning_rate: 0.0003
+  learning_rate: 0.003
   weight_decay: 0.01
   batch_size: 128
   skip: false

@@ -12,6 +12,9 @@ from rgbd_face.recognition.base import Descriptor
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
+# The first weights are small, so that what is learnt soon outweighs them.
+_START = 0.17
+
 
 class CrossModalMapping(Descriptor):
     """Sigmoid hidden layers and a sigmoid reconstruction. Only training needs the target.
@@ -23,8 +26,8 @@ class CrossModalMapping(Descriptor):
         hidden: units in each hidden layer.
         layers: hidden layers. The thesis has one.
         features: what describes a face: the reconstruction, or the last hidden layer.
-        encoder_rate: the hidden layers' share of the learning rate. At the full rate their units
-            saturate on head pose, which is most of depth, and identity is lost.
+        encoder_rate: the hidden layers' share of the learning rate. The first has many correlated
+            inputs, so a step there moves a unit far.
         noise: share of the input's pixels blanked in training, as in a denoising autoencoder.
         shuffle_targets: train on other faces' targets, as a control.
     """
@@ -38,7 +41,7 @@ class CrossModalMapping(Descriptor):
         hidden: PositiveInt = 512,
         layers: PositiveInt = 1,
         features: Literal["reconstruction", "hidden"] = "reconstruction",
-        encoder_rate: PositiveFloat = 0.05,
+        encoder_rate: PositiveFloat = 0.1,
         noise: Annotated[float, Field(ge=0, lt=1)] = 0,
         shuffle_targets: bool = False,
     ) -> None:
@@ -61,14 +64,21 @@ class CrossModalMapping(Descriptor):
         """Each with its share of the learning rate."""
         return [(self.encoder, self.encoder_rate), (self.decoder, 1)]
 
+    @torch.no_grad()
     def reset_parameters(self) -> None:
         first, *inner = cast(list[nn.Linear], list(self.encoder))
-        first.reset_parameters()
-        self.decoder.reset_parameters()
+        for layer in (first, self.decoder):
+            nn.init.normal_(layer.weight, std=_START / layer.in_features**0.5)
         for layer in inner:
-            # A sigmoid has slope 1/4 about 1/2. Undoing both keeps a deep stack's signal alive.
-            nn.init.orthogonal_(layer.weight, gain=4)
-            layer.bias.data = -layer.weight.data.sum(1) / 2
+            nn.init.orthogonal_(layer.weight, gain=4)  # It undoes a sigmoid's slope of 1/4.
+        for layer in (first, *inner, self.decoder):
+            layer.bias.zero_()
+
+    @torch.no_grad()
+    def start_from_mean(self, goals: Tensor) -> None:
+        """Make an untrained network give the mean of `goals`, which it would be slow to learn."""
+        if not self.decoder.bias.any():
+            self.decoder.bias.copy_(goals.nanmean(0).nan_to_num(0.5).logit(eps=0.02))
 
     @property
     def input_weights(self) -> Tensor:
@@ -87,8 +97,11 @@ class CrossModalMapping(Descriptor):
         return (picture if self.target == "rgb" else picture.where(crops > 0, torch.nan)).flatten(1)
 
     def encode(self, pixels: Tensor) -> Tensor:
+        """The last hidden layer, less 1/2. The next layer's bias could absorb that shift, but
+        without it training saturates the units, and identity is lost.
+        """
         for layer in self.encoder:
-            pixels = layer(pixels).sigmoid()
+            pixels = layer(pixels).sigmoid() - 0.5
         return pixels
 
     def reconstruct(self, pixels: Tensor) -> Tensor:

@@ -135,6 +135,7 @@ class Fitting:
             if mapping.shuffle_targets:
                 goals = goals[torch.randperm(len(goals), generator=self._generator())]
             sets.append([pixels, goals])
+        mapping.start_from_mean(sets[0][1])
         return sets
 
     def _pretrain_data(self, mapping: CrossModalMapping) -> PhaseData:

@@ -22,8 +22,8 @@ class Schedule:
     most_copies: a bound on one phase's copies, and so on memory.
     """
 
-    pretrain: Phase = Phase(epochs=4, learning_rate=3e-4)
-    finetune: Phase = Phase(epochs=4, learning_rate=3e-4)
+    pretrain: Phase = Phase(epochs=4, learning_rate=3e-3)
+    finetune: Phase = Phase(epochs=4, learning_rate=3e-3)
     classify: Phase = Phase(epochs=20, learning_rate=3e-3)
     finetune_share: Annotated[float, Field(gt=0, le=1)] = 0.1
     finetune_least: NonNegativeInt = 500
