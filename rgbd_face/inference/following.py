@@ -15,6 +15,8 @@ from tqdm import tqdm
 
 from rgbd_face.datasets.geometry import BOX_COLUMNS
 from rgbd_face.detection.base import Detector
+from rgbd_face.detection.depth import DepthDetector
+from rgbd_face.detection.face import FaceDetector
 from rgbd_face.detection.tracking import Tracking
 from rgbd_face.devices import choose_device
 from rgbd_face.inference.quality import face_quality
@@ -55,7 +57,8 @@ class Wanted:
 
     @classmethod
     def to_describe(cls, count: int, cropper: Cropper, inputs: Sequence[Modality]) -> Self:
-        return cls(count, _SLACK * cropper.scale, needs_light="rgb" in inputs)
+        margin = max(_SLACK, _SLACK * cropper.scale, cropper.reach or 0)
+        return cls(count, margin, needs_light="rgb" in inputs)
 
 
 @dataclass(frozen=True)
@@ -84,9 +87,10 @@ class Follower:
         self.settings = settings or SourceSettings()
         self.batch_size = batch_size or (_CPU_BATCH if self.device.type == "cpu" else _GPU_BATCH)
 
-    def skip_infrared(self) -> None:
-        """No detector uses it, and it costs as much to read as depth does."""
-        if streams := tuple(name for name in self.settings.modalities if name != "ir"):
+    def spare_infrared(self) -> None:
+        """Leave infrared unread unless the detector may want it: it costs as much as depth."""
+        streams = tuple(name for name in self.settings.modalities if name != "ir")
+        if streams and isinstance(self.tracking.detector, DepthDetector | FaceDetector):
             self.settings = SourceSettings(modalities=streams).over(self.settings)
 
     def description(self) -> list[Any]:

@@ -77,7 +77,7 @@ def predict(
     if bundle:
         identifier = Identifier.load(Bundle.load(bundle, device), gallery, false_alarm)
     if not (identifier and "ir" in identifier.bundle.model.descriptor.inputs):
-        follower.skip_infrared()
+        follower.spare_infrared()
     depends_on = ["predict", identifier and identifier.identity, video, video and blur]
     job = Job(source, out, follower, depends_on, (*_TABLES, "summary.json", _VIDEOS), overwrite)
     if video and job.live:

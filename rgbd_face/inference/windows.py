@@ -60,7 +60,9 @@ class Window:
 
 def crop_windows(windows: Sequence[Window], cropper: Cropper) -> Faces:
     """What `cropper` gives for these faces in their whole frames, on the windows' device."""
-    stacks = {name: _stack([w.images[name] for w in windows], name) for name in windows[0].images}
+    # Past a frame's border a crop finds the border's colour, unless it has a reach, and else 0.
+    repeated = "rgb" if cropper.reach is None else None
+    stacks = {n: _stack([w.images[n] for w in windows], n == repeated) for n in windows[0].images}
     boxes = torch.from_numpy(np.stack([window.box for window in windows]))
     landmarks = torch.from_numpy(np.stack([window.landmarks for window in windows]))
     found = Detections(torch.arange(len(windows)), boxes, landmarks)
@@ -71,10 +73,9 @@ def crop_windows(windows: Sequence[Window], cropper: Cropper) -> Faces:
     return faces
 
 
-def _stack(images: list[Tensor], modality: Modality) -> Tensor:
-    """Padded to one size with what a crop finds past a frame's border."""
+def _stack(images: list[Tensor], repeat_border: bool) -> Tensor:
     height, width = (max(image.shape[axis] for image in images) for axis in (1, 2))
-    mode = "replicate" if modality == "rgb" else "constant"
+    mode = "replicate" if repeat_border else "constant"
     return torch.stack(
         [pad(i, (0, width - i.shape[2], 0, height - i.shape[1]), mode) for i in images]
     )

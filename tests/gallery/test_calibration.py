@@ -1,0 +1,51 @@
+import numpy as np
+import pandas as pd
+import pytest
+import torch
+
+from rgbd_face.gallery.calibration import calibrate
+from rgbd_face.gallery.matching import Matcher
+from rgbd_face.gallery.templates import Templates
+
+SIZE, FACES = 48, 8
+
+
+def tracks(people, generator):
+    """A track each. Like real features, they share a large mean and vary most with pose."""
+    count = len(people)
+    sitting = 0.4 * torch.randn(count, 1, SIZE, generator=generator)
+    noise = torch.randn(count, FACES, SIZE, generator=generator)
+    noise *= torch.where(torch.arange(SIZE) < 3, 8, 0.5)
+    names = np.repeat([f"{n:04d}" for n in range(count)], FACES)
+    features = (30 + people[:, None] + sitting + noise).flatten(0, 1)
+    return Templates(features, pd.DataFrame({"subject": names, "track": names}))
+
+
+@pytest.mark.parametrize(("enrolled", "least_named"), [(3, 0.0), (6, 0.3), (30, 0.9)])
+@pytest.mark.parametrize("rate", [0.02, 0.1])
+def test_unseen_strangers_are_named_at_most_at_the_stated_rate(enrolled, least_named, rate, device):
+    generator, false, right = torch.Generator().manual_seed(0), [], []
+    for _ in range(180 // enrolled):
+        people = torch.randn(enrolled + 100, SIZE, generator=generator)
+        gallery, probes = (tracks(p, generator).to(device) for p in (people[:enrolled], people))
+        best, who = Matcher(gallery).scores(probes.features, probes.numbered("track")).cpu().max(1)
+        named = best > calibrate(gallery, None, rate)
+        false.append(named[enrolled:])
+        right.append(named[:enrolled] & (who[:enrolled] == torch.arange(enrolled)))
+    assert torch.cat(false).float().mean() <= rate
+    assert torch.cat(right).float().mean() > least_named
+
+
+def test_two_people_set_no_threshold():
+    generator = torch.Generator().manual_seed(0)
+    assert calibrate(tracks(torch.randn(2, SIZE), generator), None, 0.05) is None
+
+
+def test_a_tracks_best_faces_are_by_quality_or_else_spread_over_it():
+    rows = torch.arange(40.0)[:, None]
+    labels = pd.DataFrame({"subject": ["a"] * 40, "origin": "here"})
+    spread = Templates.of(rows, labels).best_faces().features[:, 0].sort().values
+    assert spread.diff().max() <= 13
+    assert spread[-1] > 30
+    best = Templates.of(rows, labels.assign(quality=[str(n) for n in range(40)])).best_faces()
+    assert best.features[:, 0].tolist() == list(range(39, 31, -1))
