@@ -14,6 +14,7 @@ _HOMES = {
     "VaNaND": "recognition.recognizer",
     "report": "reporting.sweep_report",
     "enroll": "inference.enrolment",
+    "evaluate_detection": "detection_evaluation",
     "forget": "inference.forgetting",
     "predict": "inference.prediction",
     "prepare": "inference.preparation",

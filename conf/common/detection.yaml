@@ -3,6 +3,7 @@
 
 defaults:
   - /detector: depth
+  - /body: ssdlite  # for detector=karpov
   - _self_
 
 tracking:

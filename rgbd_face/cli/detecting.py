@@ -8,6 +8,6 @@ from rgbd_face.detection.tracking import Tracking
 
 def build_detector(config: DictConfig) -> Tracking:
     """The chosen `detector=` inside its tracker, on the CPU."""
-    parts = {"body": build(config, "body")} if "body" in config else {}
+    parts = {"body": build(config, "body")} if "body" in config.detector else {}
     tracked: Tracking = build(config, "tracking", detector=build(config, "detector", **parts))
     return tracked.eval()

@@ -26,6 +26,7 @@ COMMANDS = {
     "prepare": "turn recordings into named face crops for train and enroll",
     "enroll": "add people to a gallery",
     "predict": "find, track and name the people in recordings",
+    "evaluate_detection": "measure a face detector against true boxes",
     "forget": "erase a person from a gallery and the cache",
 }
 
@@ -37,7 +38,7 @@ def config_folder() -> Path:
 
 
 def _usage() -> str:
-    lines = "\n".join(f"  {name:<10}{summary}" for name, summary in COMMANDS.items())
+    lines = "\n".join(f"  {name:<20}{summary}" for name, summary in COMMANDS.items())
     return (
         f"usage: rgbd-face COMMAND [key=value ...] [--multirun]\n\n{lines}\n\n"
         "Example: rgbd-face train +experiment=kasparov\n"

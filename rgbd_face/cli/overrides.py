@@ -12,6 +12,7 @@ SWEEP_FLAGS = ("-m", "--multirun")
 TEXT_KEYS = frozenset(
     {"out", "path", "source", "cache", "checkpoint", "head_model", "photos"}
     | {"labels", "session", "shard"}
+    | {"truth", "boxes", "first"}
     | {
         "bundle",
         "gallery",

@@ -57,3 +57,8 @@ def frame_times(frames: Frames, frames_before: int) -> list[float]:
     if frames.time is not None:
         return frames.time.tolist()
     return [(frames_before + row) / _USUAL_FPS for row in range(len(frames))]
+
+
+def rising(value: Tensor, zero: float, one: float) -> Tensor:
+    """From 0 at `zero` to 1 at `one`, which may be the smaller. 0 for NaN."""
+    return ((value - zero) / (one - zero)).clamp(0, 1).nan_to_num(0)

@@ -66,7 +66,7 @@ def find_bumps(depth: Tensor, focal: float, min_score: float, most: int) -> Bump
 
 
 def _lattice(grid: Tensor, focal: float) -> Bumps:
-    """Measured pixels that face the camera, thinned where they are closer together than `_SPACING`."""
+    """Measured pixels that face the camera, thinned to about `_SPACING` apart."""
     z = grid[:, 0]
     rows, columns = (torch.arange(n, device=z.device) for n in z.shape[1:])
     # The largest power of two that divides both coordinates is the coarsest lattice a pixel is on.

@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-import torch
 from torch import Tensor
 
-from rgbd_face.detection.base import Detector, Score, require
+from rgbd_face.detection.base import Detector, Score, require, rising
 from rgbd_face.detection.yunet import YuNet
+from rgbd_face.ops.patches import box_sizes
 from rgbd_face.ops.suppression import best_boxes
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
@@ -46,12 +46,9 @@ def from_patches(found: Detections, frame: Tensor, corners: Tensor, scales: Tens
 
 
 def with_facing(found: Detections) -> Detections:
-    """Judge `facing` by the landmarks: in profile the eyes meet, and the nose leaves them."""
+    """In profile the eyes draw together, and on the back of a head the network is never sure."""
     assert found.landmarks is not None
-    left, right, nose, *corners = found.landmarks.unbind(1)
-    eyes = (left + right) / 2
-    down = (corners[0] + corners[1]) / 2 - eyes
-    across = torch.stack([down[:, 1], -down[:, 0]], dim=1) / down.square().sum(1, keepdim=True)
-    eye_gap, nose_shift = ((right - left) * across).sum(1), ((nose - eyes) * across).sum(1)
-    turn = torch.atan2(nose_shift.abs() * 2, eye_gap).rad2deg()
-    return replace(found, facing=torch.sigmoid((70 - turn) / 6).nan_to_num(0))
+    assert found.scores is not None
+    eye_gap = (found.landmarks[:, 1] - found.landmarks[:, 0]).norm(dim=1)
+    frontal = rising(eye_gap / box_sizes(found.boxes)[:, 1], 0.04, 0.32)
+    return replace(found, facing=frontal.minimum(rising(found.scores, 0.7, 0.93)))

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, conv2d
 
-from rgbd_face.detection.heads import rising
+from rgbd_face.detection.base import rising
 from rgbd_face.detection.lighting import colour_patches, infrared_patches
 from rgbd_face.ops.patches import pick_patches
 from rgbd_face.structures import Frames
@@ -41,11 +41,13 @@ def judge_faces(
     jut, jaw = _find_jaw(depth, distance)
     facing = rising(jut, *_JUT)
     shift = (jaw - jaw.new_tensor([0, _USUAL_JAW])) * jaw.new_tensor(_JAW_PULL)
+    shift *= rising(jut, 1, 2)[:, None]
     if (grey := _grey_patches(frames, frame, boxes)) is not None:
         contrast, eyes = _find_eyes(grey)
         facing = facing.minimum(rising(contrast, *_EYE_CONTRAST))
-        shift += (eyes - eyes.new_tensor([0, _USUAL_EYES])) * eyes.new_tensor(_EYE_PULL)
-    middle = shift * rising(facing, 0.2, 0.5)[:, None] + shift.new_tensor([0, _USUAL_MIDDLE])
+        pull = eyes.new_tensor(_EYE_PULL) * rising(facing, 0.2, 0.5)[:, None]
+        shift += (eyes - eyes.new_tensor([0, _USUAL_EYES])) * pull
+    middle = shift + shift.new_tensor([0, _USUAL_MIDDLE])
     return facing, middle / 100
 
 

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
+from rgbd_face.detection.base import rising
 from rgbd_face.detection.bumps import CLEARANCE, IN_THE_WAY, Bumps
 from rgbd_face.ops.patches import pick_patches
 
@@ -21,11 +22,6 @@ _WIDEST_HOLE = 4  # cells
 _COVERED_HEIGHT = 0.96
 
 Range = tuple[float, float]
-
-
-def rising(value: Tensor, zero: float, one: float) -> Tensor:
-    """From 0 at `zero` to 1 at `one`, which may be the smaller. 0 for NaN."""
-    return ((value - zero) / (one - zero)).clamp(0, 1).nan_to_num(0)
 
 
 @dataclass(frozen=True)
@@ -83,9 +79,10 @@ def measure_heads(depth: Tensor, focal: float, bumps: Bumps) -> tuple[Tensor, Te
     width = (left + right - 1).clamp(min=0) * _CELL
     beyond = boxes[:, 1:2] + (rows + 0.5) * cell > depth.shape[2] * _COVERED_HEIGHT
     unseen = ((relief <= -0.35) | beyond[..., None]).float()
-    score = _skull_score(figure, head, width, _LOST_WIDTH * bumps.distance)
+    lost = _LOST_WIDTH * bumps.distance
+    score = _skull_score(figure, head, width, lost)
     score *= _trunk_score(figure, body, unseen, width)
-    crown = bumps.centre + cell * torch.stack([shift, top - _ABOVE - 0.5], dim=1)
+    crown = bumps.centre + cell * torch.stack([shift, top - _ABOVE - 0.5 - lost / _CELL / 4], dim=1)
     return crown, score * (top > 0)
 
 
