@@ -1,7 +1,8 @@
 """A descriptor and a classifier, and the phases in which they learn."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import torch
@@ -18,6 +19,17 @@ from rgbd_face.structures import Faces
 
 FACES_PER_PASS = 256
 _WARM_UP_SHARE = 0.1
+
+
+def stack_rows(parts: Iterable[Tensor], count: int) -> Tensor:
+    """`torch.cat` of `count` rows in all, which never holds them twice."""
+    rest = iter(parts)
+    first = next(rest)
+    whole, start = first.new_empty(count, *first.shape[1:]), 0
+    for part in chain([first], rest):
+        whole[start : start + len(part)] = part
+        start += len(part)
+    return whole
 
 
 class Recognizer(LightningModule):
@@ -43,12 +55,12 @@ class Recognizer(LightningModule):
     def features(self, faces: Faces) -> Tensor:
         """(N, D) features on this module's device. The faces may be anywhere."""
         parts = list(faces.batches(FACES_PER_PASS)) or [faces]
-        return torch.cat([self.descriptor(part.to(self.device)) for part in parts])
+        return stack_rows((self.descriptor(part.to(self.device)) for part in parts), len(faces))
 
     @torch.no_grad()
     def classify(self, features: Tensor) -> Tensor:
         """(N, D) -> (N, subjects)."""
-        return torch.cat([self.classifier(part) for part in features.split(FACES_PER_PASS)])
+        return stack_rows(map(self.classifier, features.split(FACES_PER_PASS)), len(features))
 
     def forward(self, faces: Faces) -> Tensor:
         """(N, subjects); higher is more alike."""

@@ -20,7 +20,7 @@ from rgbd_face.recognition.base import Descriptor, Labelled
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.neural import NeuralClassifier
 from rgbd_face.recognition.phase import Epoch, Phase
-from rgbd_face.recognition.recognizer import Recognizer
+from rgbd_face.recognition.recognizer import Recognizer, stack_rows
 from rgbd_face.structures import Faces, Split
 from rgbd_face.structures.faces import Modality
 from rgbd_face.training.checkpoints import load_weights
@@ -82,7 +82,7 @@ class Fitting:
 
         def compute() -> Tensor:
             stream = examples.stream(self.faces, self.augmenter, model.device)
-            return torch.cat([model.features(part) for part in stream])
+            return stack_rows(map(model.features, stream), len(examples.rows))
 
         # A learnt descriptor is new every run, and the cache cannot tell when a user's is edited.
         is_ours = type(model.descriptor).__module__.startswith("rgbd_face.")
