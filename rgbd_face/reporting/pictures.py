@@ -9,7 +9,6 @@ from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.structures import Faces
 
 _COLUMNS, _WEIGHT_ROWS = 12, 4
-_FACES_IN_MEAN = 1024
 
 
 def _spread_out(faces: Faces, count: int) -> Faces:
@@ -37,7 +36,7 @@ def probe_picture(faces: Faces) -> Tensor:
 def reconstruction_picture(mapping: CrossModalMapping, faces: Faces) -> Tensor:
     """Rows: the input, its reconstruction, and that minus the mean one (the thesis's eq. 4.1)."""
     device, shape = mapping.input_weights.device, (-1, 1, mapping.size, mapping.size)
-    shown, many = (_spread_out(faces, count).to(device) for count in (_COLUMNS, _FACES_IN_MEAN))
+    shown, many = _spread_out(faces, _COLUMNS).to(device), faces.to(device)
     source = to_unit_range(getattr(shown, mapping.source), mapping.source)
     rebuilt = mapping.reconstruct(mapping.pixels(shown)).view(shape)
     mean = mapping.reconstruct(mapping.pixels(many)).mean(0).view(shape)

@@ -3,6 +3,8 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from torch import Tensor
+
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.phase import Epoch
 from rgbd_face.recognition.recognizer import Recognizer
@@ -12,13 +14,17 @@ from rgbd_face.reporting.pages import render_page
 from rgbd_face.reporting.pictures import probe_picture, reconstruction_picture, weight_picture
 from rgbd_face.structures import Faces
 
+_FACES_IN_MEAN = 1024
+
 
 def render_report(
     metrics: dict[str, Any],
     histories: Mapping[str, Sequence[Epoch]],
     model: Recognizer,
-    probes: Faces,
+    faces: Faces,
+    probe_rows: Tensor,
 ) -> str:
+    probes = faces[probe_rows[:: 1 + len(probe_rows) // _FACES_IN_MEAN]]
     results = results_of(metrics)
     curves = {result_label(result): result["cmc"] for result in results}
     mapping = model.descriptor if isinstance(model.descriptor, CrossModalMapping) else None

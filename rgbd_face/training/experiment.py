@@ -114,7 +114,7 @@ def train(
         [version("rgbd_face"), seed, processes, method_hash, faces.tensors()],
         [split_hash(labels, split) for split in splits],
     )
-    with claim(out, identity, overwrite), deterministic(device):
+    with claim(out, identity, overwrite, schedule.checkpoints), deterministic(device):
         log.info(f"If this run is cut short, add out={out} to its command to resume it.")
         tracker.start(simulated=simulated)
         fittings: list[Fitting] = []
@@ -162,7 +162,7 @@ def train(
             "beside": results[1] if len(results) > 1 else None,
         }
         Bundle(cropper, headline.model, simulated).save(out / "bundle")
-        page = render_report(metrics, headline.histories, headline.model, faces[splits[0].probe])
+        page = render_report(metrics, headline.histories, headline.model, faces, splits[0].probe)
         write_text(out / "report.html", page)
         # Written last, so that it marks a finished run.
         write_text(out / "metrics.json", json.dumps(metrics, indent=2, ensure_ascii=False))

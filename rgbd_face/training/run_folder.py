@@ -1,7 +1,7 @@
 """One run to a folder: the same run may resume in it, and another may not overwrite it."""
 
 import shutil
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -10,12 +10,20 @@ from filelock import FileLock, Timeout
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import write_text
 
-_RESULTS = ("metrics.json", "scores*.npz", "split.csv", "report.html", "bundle", "checkpoints")
+_RESULTS = (
+    "metrics.json",
+    "scores*.npz",
+    "split.csv",
+    "report.html",
+    "config.yaml",
+    "bundle",
+    "checkpoints",
+)
 
 
 @contextmanager
-def claim(out: Path, identity: str, overwrite: bool) -> Iterator[None]:
-    """Hold `out` for the run whose settings and data hash to `identity`."""
+def claim(out: Path, identity: str, overwrite: bool, inputs: Sequence[Path]) -> Iterator[None]:
+    """Hold `out` for the run whose settings and data hash to `identity`, and that reads `inputs`."""
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(out / ".lock").acquire(timeout=0)
@@ -30,6 +38,9 @@ def claim(out: Path, identity: str, overwrite: bool) -> Iterator[None]:
                 f"{out} holds a run with other settings or data. Choose another out=, or "
                 "replace it with overwrite=true."
             )
+        for path in [*inputs, *out.glob("outside/*")] if overwrite else []:
+            if path.resolve().is_relative_to(out.resolve()):
+                raise UserError(f"{path} belongs to the run being replaced. Move it out of {out}.")
         for path in results if overwrite else []:
             shutil.rmtree(path) if path.is_dir() else path.unlink()
         write_text(marker, identity)

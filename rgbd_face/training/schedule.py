@@ -1,6 +1,7 @@
 """How a recogniser is trained."""
 
 from collections.abc import Sequence
+from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field, NonNegativeInt
@@ -31,6 +32,11 @@ class Schedule:
     pairs_per_person: NonNegativeInt = 50
     images_per_person: NonNegativeInt | None = None
     most_copies: NonNegativeInt = 30_000
+
+    @property
+    def checkpoints(self) -> list[Path]:
+        phases = (self.pretrain, self.finetune, self.classify)
+        return [phase.checkpoint for phase in phases if phase.checkpoint]
 
     def is_superseded(self, name: str, phases: Sequence[str]) -> bool:
         """Whether one of a model's `phases` after `name` starts from a checkpoint."""

@@ -71,6 +71,7 @@ def test_phases_can_be_skipped_or_started_from_a_checkpoint(cli, train, small, t
         start = f"{phase}.checkpoint=whole/checkpoints/{phase}.ckpt"
         assert f"{phase}:" not in train(start, f"{phase}.skip=true", out=phase)["output"]
         assert np.array_equal(scores(tmp_path / "whole"), scores(tmp_path / phase))
+    assert cli("train", *small, start, "out=whole", "overwrite=true")[0] == 1
     further = train(start, out="further")
     assert "classify:" in further["output"]
     assert "finetune:" not in further["output"]
