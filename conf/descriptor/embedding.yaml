@@ -6,7 +6,3 @@ descriptor:
   _target_: rgbd_face.recognition.embedder.Embedding
   embedder: ${embedder}
   modality: rgb  # or ir, which is also used where the data has no colour
-
-crop:
-  size: ${embedder.size}
-  template: ${embedder.template}

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from rgbd_face.ops.cropping import Cropper
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
@@ -19,10 +20,24 @@ class Labelled(NamedTuple):
 class Descriptor(nn.Module, ABC):
     """Turns faces into vectors."""
 
+    # False if plain cosine already suits the vectors, so that a gallery only centres them.
+    needs_whitening = True
+    # In words, what `fit` learnt from besides the faces that it was given.
+    pretrained_on: str | None = None
+
     @property
     @abstractmethod
     def inputs(self) -> tuple[Modality, ...]:
         """The modalities that a probe must have."""
+
+    @property
+    def reads(self) -> tuple[Modality, ...]:
+        """`inputs`, and the modalities that are used where a face has them."""
+        return self.inputs
+
+    def cropper(self, asked: Cropper) -> Cropper:
+        """The cropper to use. A pretrained network has crops of its own."""
+        return asked
 
     def use_infrared_for_colour(self) -> None:
         """Called before training on data that has infrared and no colour."""

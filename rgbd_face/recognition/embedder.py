@@ -10,7 +10,7 @@ from torch.nn.functional import interpolate, normalize
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.weights import Weights, own_weights
-from rgbd_face.ops.cropping import Template
+from rgbd_face.ops.cropping import Cropper, Template
 from rgbd_face.ops.intensity import to_unit_range
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
@@ -80,7 +80,7 @@ def _try_out(embedder: Embedder, file: Path) -> None:
 
 
 class Embedding(Descriptor):
-    """The embedder's own output at unit length. It needs crops that are cut on its template."""
+    """The embedder's own output at unit length."""
 
     @checked
     def __init__(self, embedder: Embedder, modality: Literal["rgb", "ir"] = "rgb") -> None:
@@ -90,6 +90,10 @@ class Embedding(Descriptor):
     @property
     def inputs(self) -> tuple[Modality, ...]:
         return (self.modality,)
+
+    def cropper(self, asked: Cropper) -> Cropper:
+        size, template = self.embedder.size, self.embedder.template
+        return Cropper(size, depth=asked.depth, template=template, reach=asked.reach)
 
     def use_infrared_for_colour(self) -> None:
         self.modality = "ir"

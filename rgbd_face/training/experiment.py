@@ -79,7 +79,7 @@ def train(
         overwrite: replace another run in `out`. The same run there is resumed.
     """
     device = choose_device(device)
-    cropper, augmenter = cropper or Cropper(), augmenter or Augmenter()
+    cropper, augmenter = model.descriptor.cropper(cropper or Cropper()), augmenter or Augmenter()
     schedule, tracker = schedule or Schedule(), tracker or Tracker()
     pretraining = pretraining or SimulatedFaces("eurecom")
     part, fold = part or Part(), seed if fold is None else fold
@@ -155,8 +155,8 @@ def train(
             "published": published,
             "descriptor": type(model.descriptor).__name__,
             "classifier": type(model.classifier).__name__,
-            "probe_modalities": list(model.descriptor.inputs),
-            "pretraining": pretrained_on,
+            "probe_modalities": [m for m in model.descriptor.reads if m in faces.modalities],
+            "pretraining": pretrained_on or headline.model.descriptor.pretrained_on,
             "shuffled_labels": shuffle_labels,
             "seed": seed,
             "beside": results[1] if len(results) > 1 else None,
