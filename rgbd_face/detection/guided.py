@@ -28,6 +28,7 @@ from rgbd_face.structures import Detections, Frames
 # A region is this many times as high as the face expected in it.
 _REGION_FACES = 2.6
 # Its side in pixels for a first glance, and for the close look that anything like a face then gets.
+# Even a plain face gets one, for its landmarks.
 _GLANCE, _CLOSE_LOOK, _LIKE_A_FACE = 96, 160, 0.2
 # A face found there may be this many times smaller or larger than expected.
 _SIZE_TOLERANCE = 1.9
@@ -37,8 +38,8 @@ _SURE_BUMP, _POSSIBLE_BUMP = 0.88, 0.4
 _USUAL_BUMPS, _THOROUGH_BUMPS, _THOROUGH_EVERY = 6, 32, 8
 # A sweep sees so much that its bar is higher.
 _SWEPT_FACE = 0.5
-# Seconds for which a lost face is still looked for where it was.
-_MEMORY = 0.5
+# Seconds for which a lost face is still looked for where it was, and the score that earns it that.
+_MEMORY, _SURE_FACE = 0.5, 0.75
 
 
 class GuidedDetector(Detector):
@@ -54,7 +55,7 @@ class GuidedDetector(Detector):
 
     @checked
     def __init__(
-        self, min_score: Score = 0.6, sweep: Annotated[float, Field(ge=0)] | None = 1.0
+        self, min_score: Score = 0.7, sweep: Annotated[float, Field(ge=0)] | None = 1.0
     ) -> None:
         super().__init__()
         self.min_score, self.sweep = min_score, sweep
@@ -137,13 +138,13 @@ class GuidedDetector(Detector):
         """
         device, followed, faces = faces.frame.device, [], faces.to("cpu")
         for row, time in enumerate(times):
-            here = _regions_round(faces.boxes[faces.frame == row])
+            here = _worth_following(faces[faces.frame == row])
             waiting = (time - self._seen <= _MEMORY + 1e-6) & ~_covered(self._recent, here)
             self._recent, self._seen = self._recent[waiting], self._seen[waiting]
             if len(self._recent):
                 rows = torch.full((len(self._recent),), row, device=device)
                 followed.append(self._look_closely(frames, rows, self._recent.to(device)))
-                more = _regions_round(followed[-1].boxes.cpu())
+                more = _worth_following(followed[-1]).cpu()
                 here = torch.cat([here, more[~_covered(more, here)]])
             lost = ~_covered(self._recent, here)
             self._recent = torch.cat([here, self._recent[lost]])
@@ -153,6 +154,12 @@ class GuidedDetector(Detector):
 
 def _regions_round(faces: Tensor) -> Tensor:
     return boxes_around(box_centres(faces), box_sizes(faces)[:, 1:] * _REGION_FACES)
+
+
+def _worth_following(faces: Detections) -> Tensor:
+    """Regions round the sure faces. Following a doubtful one would repeat a mistake for ever."""
+    assert faces.scores is not None
+    return _regions_round(faces.boxes[faces.scores >= _SURE_FACE])
 
 
 def _covered(regions: Tensor, others: Tensor) -> Tensor:

@@ -51,6 +51,12 @@ class _Figure:
         width = _between(self.across, across).sum(1) * _CELL
         return self.mean(self.span(values, across), down) / width
 
+    def level(self, part: Tensor, across: Range, down: Range) -> Tensor:
+        """(K,) mean relief of the measured cells of a mask; NaN where it has none."""
+        measured = part * self.relief.isfinite()
+        total = self.share(self.relief.nan_to_num(0) * measured, across, down)
+        return total / self.share(measured, across, down)
+
 
 def measure_heads(depth: Tensor, focal: float, bumps: Bumps) -> tuple[Tensor, Tensor]:
     """(K, 2) pixel of each bump's crown, and (K,) from 0 to 1 how like a person's head it is."""
@@ -80,7 +86,7 @@ def measure_heads(depth: Tensor, focal: float, bumps: Bumps) -> tuple[Tensor, Te
     beyond = boxes[:, 1:2] + (rows + 0.5) * cell > depth.shape[2] * _COVERED_HEIGHT
     unseen = ((relief <= -0.35) | beyond[..., None]).float()
     lost = _LOST_WIDTH * bumps.distance
-    score = _skull_score(figure, head, width, lost)
+    score = _skull_score(figure, head.float(), width, lost)
     score *= _trunk_score(figure, body, unseen, width)
     crown = bumps.centre + cell * torch.stack([shift, top - _ABOVE - 0.5 - lost / _CELL / 4], dim=1)
     return crown, score * (top > 0)
@@ -88,16 +94,10 @@ def measure_heads(depth: Tensor, focal: float, bumps: Bumps) -> tuple[Tensor, Te
 
 def _skull_score(figure: _Figure, head: Tensor, width: Tensor, lost: Tensor) -> Tensor:
     """As wide as a head, narrower at the top, rounded towards the camera, and free above."""
-    surface = (head & figure.relief.isfinite()).float()
-    relief = figure.relief.nan_to_num(0) * surface
-
-    def level(across: Range) -> Tensor:
-        face = (0.05, 0.18)
-        return figure.share(relief, across, face) / figure.share(surface, across, face)
-
-    left, middle, right = level((-0.11, -0.03)), level((-0.025, 0.025)), level((0.03, 0.11))
+    thirds = (-0.11, -0.03), (-0.025, 0.025), (0.03, 0.11)
+    left, middle, right = (figure.level(head, across, (0.05, 0.18)) for across in thirds)
     skull = figure.mean(width, (0.06, 0.16))
-    above = figure.share(head.float(), (-0.12, 0.12), (-0.1, -0.03)).nan_to_num(0)
+    above = figure.share(head, (-0.12, 0.12), (-0.1, -0.03)).nan_to_num(0)
     return (
         rising(skull + lost, 0.11, 0.14)
         * rising(skull, 0.31, 0.25)
@@ -117,8 +117,11 @@ def _trunk_score(figure: _Figure, body: Tensor, unseen: Tensor, width: Tensor) -
     neck = span.where(figure.rows((0.17, 0.3)), torch.inf).amin(1)
     # Long hair or a hood hides the neck, and then broad shoulders have to show.
     shaped = rising(neck / skull, 1.15, 0.9).maximum(rising(chest / skull, 1.6, 2.2))
+    # The floor under a leg or a box comes nearer down the picture faster than any chest does.
+    upper, lower = (figure.level(body, (-0.15, 0.15), rows) for rows in ((0.3, 0.4), (0.45, 0.55)))
     seen = (
-        rising(figure.share(body, (-0.1, 0.1), chest_rows), 0.35, 0.65)
+        rising(upper - lower, 0.15, 0.1)
+        * rising(figure.share(body, (-0.1, 0.1), chest_rows), 0.35, 0.65)
         * rising(chest, 0.13, 0.2)
         * rising(chest / skull, 0.95, 1.2)
         * rising(neck, 0, 0.03)

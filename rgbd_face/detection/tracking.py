@@ -27,6 +27,9 @@ _PLAUSIBLE = 0.7
 _AGILITY = 0.6
 # Squared standard deviations, over three axes, beyond which a face is not a track's.
 _GATE = 16.0
+# However long a track has been lost, its deviation counts as at most this many metres. A track that
+# breaks in two costs little, and one that passes to somebody else gives a wrong name.
+_MOST_DOUBT = 0.18
 _FORBIDDEN = 1e6
 
 # A place is a direction, x/z and y/z, and log z. A sensor and the size of a box then differ only in
@@ -99,8 +102,10 @@ class Tracking(Detector):
         misses = places - tracks["state"][:, None, :, 0]
         variances = errors + tracks["spread"][:, None, :, 0, 0]
         surprise = (misses**2 / variances).sum(2)
+        doubt = (_MOST_DOUBT * np.exp(-tracks["state"][:, None, 2:, 0])) ** 2
+        near = (misses**2 / np.minimum(variances, errors + doubt)).sum(2) < _GATE
         # The log term makes a track that knows where it is win over one that is lost.
-        cost = np.where(surprise < _GATE, surprise + np.log(variances).sum(2), _FORBIDDEN)
+        cost = np.where(near, surprise + np.log(variances).sum(2), _FORBIDDEN)
         old, face = linear_sum_assignment(cost)
         allowed = cost[old, face] < _FORBIDDEN
         old, face = old[allowed], face[allowed]

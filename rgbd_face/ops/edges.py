@@ -46,7 +46,7 @@ def _over_3x3(op: Callable[[Tensor, Tensor], Tensor], framed: Tensor) -> Tensor:
 
 
 def _joined(weak: Tensor, strong: Tensor, width: int) -> Tensor:
-    """Which of the sorted flat positions `weak` a chain of them joins to a pixel set in `strong`."""
+    """Which of the sorted flat positions `weak` are chained to a pixel set in `strong`."""
     if not len(weak):
         return weak.bool()
     around = weak[:, None] + weak.new_tensor(
