@@ -27,6 +27,7 @@ COMMANDS = {
     "enroll": "add people to a gallery",
     "predict": "find, track and name the people in recordings",
     "evaluate_detection": "measure a face detector against true boxes",
+    "export": "write a bundle's model as ONNX",
     "forget": "erase a person from a gallery and the cache",
 }
 

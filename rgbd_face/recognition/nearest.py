@@ -1,5 +1,7 @@
 """Nearest neighbour."""
 
+from typing import Any
+
 import torch
 from torch import Tensor
 
@@ -36,7 +38,9 @@ class NearestNeighbour(Classifier):
 
     def forward(self, features: Tensor) -> Tensor:
         pairs = similarity(features, self.templates, self.metric)
-        scores = pairs.new_zeros(len(pairs), int(self.subjects.max()) + 1)
+        # `len` and `int` would fix these sizes when the model is exported.
+        count: Any = self.subjects.max().item()
+        scores = pairs.new_zeros(pairs.shape[0], count + 1)
         return scores.scatter_reduce_(
             1, self.subjects.expand_as(pairs), pairs, _REDUCTIONS[self.fusion], include_self=False
         )

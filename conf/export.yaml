@@ -1,0 +1,14 @@
+defaults: [common/command, _self_]
+
+bundle: null
+scores: false  # also score the bundle's people, which puts their data in the file
+
+hydra:
+  help:
+    header: |
+      Write a bundle's model as ONNX, and check it against torch on the CPU.
+      Writes model.onnx and export.json. Needs: pip install 'rgbd_face[export]'
+
+      Examples:
+        rgbd-face export bundle=run/bundle out=onnx
+        rgbd-face export bundle=run/bundle scores=true
