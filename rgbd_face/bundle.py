@@ -24,7 +24,7 @@ from rgbd_face.structures import Faces
 
 FORMAT_VERSION = 1
 _HEADER, _WEIGHTS = "bundle.json", "weights.safetensors"
-_PEOPLE = "people"
+_PEOPLE = ("people.features", "people.quality")
 _FACES_PER_PERSON = 32
 
 
@@ -55,7 +55,8 @@ class Bundle:
     def save(self, folder: Path) -> None:
         state = {name: value.cpu().contiguous() for name, value in self.model.state_dict().items()}
         if self.people is not None:
-            state[_PEOPLE] = self.people.features.cpu().contiguous()
+            tensors = self.people.features.cpu().contiguous(), self.people.quality.cpu()
+            state |= zip(_PEOPLE, tensors, strict=True)
         with replacing(folder / _WEIGHTS) as scratch:
             save_file(state, scratch)
         header = {
@@ -88,7 +89,8 @@ class Bundle:
             state, people = load_file(folder / _WEIGHTS), None
             if header.get("people"):
                 labels = pd.DataFrame(header["people"], dtype=str)[["subject", "track"]]
-                people = Templates(state.pop(_PEOPLE).to(device, copy=True), labels)
+                features, quality = (state.pop(key).to(device, copy=True) for key in _PEOPLE)
+                people = Templates(features, quality, labels)
             restore(model, state)
             model.subjects = header["subjects"]
             identity = fingerprint({key: header[key] for key in header if key != "versions"})

@@ -15,6 +15,8 @@ from rgbd_face.gallery.templates import Templates
 
 # Directions with less than this share of the total variance are left nearly as they are.
 _SHRINKAGE = 0.003
+# Small and dark faces resemble each other, whoever they are, so they must count for little.
+_QUALITY_POWER = 1.5
 _MOST_ROWS, _ROWS_PER_PASS = 1024, 8192
 
 
@@ -27,9 +29,11 @@ class Whitening:
     damping: Tensor
 
     @classmethod
-    def fit(cls, features: Tensor) -> Self:
+    def fit(cls, features: Tensor, whiten: bool) -> Self:
         rows = features[spread_evenly(len(features), _MOST_ROWS)].double()
         centre = rows.mean(0)
+        if not whiten:
+            return cls(centre.float(), features[:0].T, features[:0, 0])
         rows = rows - centre
         # The smaller of the two products has the same eigenvalues, and is quicker to solve.
         wide = rows.shape[1] > len(rows)
@@ -40,29 +44,40 @@ class Whitening:
         axes = normalize(rows.T @ axes, dim=0) if wide else axes
         return cls(centre.float(), axes.float(), (1 - (floor / (energy + floor)).sqrt()).float())
 
-    def pool(self, features: Tensor, groups: Tensor) -> Tensor:
+    def pool(self, features: Tensor, groups: Tensor, quality: Tensor) -> Tensor:
         """(N, D) in (N,) groups that count from 0 -> (G, D), each one's mean direction."""
         sums = features.new_zeros(int(groups.max()) + 1, features.shape[1])
-        for rows, group in zip(*(t.split(_ROWS_PER_PASS) for t in (features, groups)), strict=True):
+        weights = quality[:, None] ** _QUALITY_POWER
+        pieces = (whole.split(_ROWS_PER_PASS) for whole in (features, groups, weights))
+        for rows, group, weight in zip(*pieces, strict=True):
             rows = rows - self.centre
             whitened = rows - (rows @ self.axes * self.damping) @ self.axes.T
             # Unlike index_add_, this adds in a fixed order on a GPU too.
-            sums.index_put_((group,), normalize(whitened), accumulate=True)
+            sums.index_put_((group,), normalize(whitened) * weight, accumulate=True)
         return normalize(sums)
 
 
 class Matcher:
-    """Scores tracks against `people`, whitened together with `others`, who are never named."""
+    """Scores tracks against `people`, whitened together with `others`, who are never named.
 
-    def __init__(self, people: Templates, others: Templates | None = None) -> None:
+    Args:
+        whiten: False only centres, for features that come whitened.
+    """
+
+    def __init__(
+        self, people: Templates, others: Templates | None = None, whiten: bool = True
+    ) -> None:
         everyone = people if others is None else Templates.cat([people, others])
         self.subjects = people.subjects
-        self._whitening = Whitening.fit(everyone.features)
-        self._people = self._whitening.pool(people.features, people.numbered("subject"))
+        self._whitening = Whitening.fit(everyone.features, whiten)
+        self._people = self._whitening.pool(
+            people.features, people.numbered("subject"), people.quality
+        )
 
-    def scores(self, features: Tensor, tracks: Tensor) -> Tensor:
+    def scores(self, features: Tensor, tracks: Tensor, quality: Tensor | None = None) -> Tensor:
         """(N, D) faces of (N,) tracks that count from 0 -> (tracks, subjects) from -1 to 1."""
-        return self._whitening.pool(features, tracks) @ self._people.T
+        quality = torch.ones_like(features[:, 0]) if quality is None else quality
+        return self._whitening.pool(features, tracks, quality) @ self._people.T
 
 
 def spread_evenly(count: int, most: int) -> list[int]:

@@ -23,7 +23,8 @@ _SCHEMA = (
     "CREATE TABLE settings (name TEXT PRIMARY KEY, value)",
     """CREATE TABLE tracks (
         track TEXT PRIMARY KEY, subject TEXT NOT NULL, stranger INTEGER NOT NULL,
-        origin TEXT NOT NULL, faces INTEGER NOT NULL, features BLOB NOT NULL
+        origin TEXT NOT NULL, faces INTEGER NOT NULL, features BLOB NOT NULL,
+        quality BLOB NOT NULL
     )""",
 )
 
@@ -55,14 +56,13 @@ class Gallery:
 
     def add(self, templates: Templates, origin: str, strangers: bool) -> None:
         """A track that is there already is replaced, so a corrected name moves it."""
-        features = templates.features.cpu().numpy().astype(_FLOAT)
+        arrays = [t.cpu().numpy().astype(_FLOAT) for t in (templates.features, templates.quality)]
+        tracks = templates.labels.groupby(["subject", "track"]).indices
         rows = (
-            (track, subject, strangers, origin, len(own), features[own].tobytes())
-            for (subject, track), own in templates.labels.groupby(
-                ["subject", "track"]
-            ).indices.items()
+            (track, subject, strangers, origin, len(own), *(a[own].tobytes() for a in arrays))
+            for (subject, track), own in tracks.items()
         )
-        self._database.executemany("REPLACE INTO tracks VALUES (?, ?, ?, ?, ?, ?)", rows)
+        self._database.executemany("REPLACE INTO tracks VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
 
     def subjects(self, *, strangers: bool) -> list[str]:
         """Someone enrolled is no stranger, whatever else was added under their name."""
@@ -71,14 +71,18 @@ class Gallery:
 
     def templates(self) -> Templates | None:
         """Everyone's, strangers included, on the CPU; None if there is nobody."""
-        query = "SELECT subject, track, faces, features FROM tracks ORDER BY subject, track"
+        query = (
+            "SELECT subject, track, faces, features, quality FROM tracks ORDER BY subject, track"
+        )
         if not (rows := self._database.execute(query).fetchall()):
             return None
-        subjects, tracks, counts, blobs = zip(*rows, strict=True)
-        features = np.frombuffer(bytearray().join(blobs), _FLOAT).reshape(sum(counts), -1)
+        subjects, tracks, counts, *blobs = zip(*rows, strict=True)
+        features, quality = (
+            torch.from_numpy(np.frombuffer(bytearray().join(b), _FLOAT)) for b in blobs
+        )
         labels = pd.DataFrame({"subject": subjects, "track": tracks})
         labels = labels.loc[labels.index.repeat(counts)].reset_index(drop=True)
-        return Templates(torch.from_numpy(features), labels)
+        return Templates(features.view(len(labels), -1), quality, labels)
 
     def remove(self, subject: str) -> tuple[int, list[str]]:
         """Returns how many faces the person had, and where they came from."""

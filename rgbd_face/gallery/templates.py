@@ -13,6 +13,9 @@ from rgbd_face.structures.batch import Batch
 
 # A track is judged by this many of its faces, and a threshold holds only for tracks judged so.
 BEST_FACES = 8
+# The column of a manifest in which `prepare` says how good a view each face is.
+QUALITY = "view_quality"
+_LEAST_QUALITY = 1e-3
 # What tells one of a person's tracks from another, as far as a table has these columns.
 _TRACK_COLUMNS = ("subject", "session", "recording", "track")
 
@@ -21,24 +24,28 @@ _TRACK_COLUMNS = ("subject", "session", "recording", "track")
 class Templates(Batch):
     """features: (N, D) float32.
 
+    quality: (N,) float32 from 0 to 1, how good a view each face is.
     labels: `subject`, and `track`, which is the same for one person's faces in one track.
     Each track's rows come best first.
     """
 
     features: Tensor
+    quality: Tensor
     labels: pd.DataFrame
 
     @classmethod
     def of(cls, features: Tensor, labels: pd.DataFrame) -> Self:
-        """From a data set's labels. Where they give no `quality`, the best are spread evenly."""
+        """From a data set's labels. Where they give no quality, the best are spread evenly."""
         labels = labels.reset_index(drop=True)
         tracks = labels.groupby([name for name in _TRACK_COLUMNS if name in labels], sort=False)
-        if "quality" in labels:
-            merit = read_numbers(labels, ["quality"])[:, 0]
-        else:
-            merit = -(tracks.cumcount() * (np.sqrt(5) - 1) / 2 % 1).to_numpy()
+        quality = np.ones(len(labels), np.float32)
+        if QUALITY in labels:
+            quality = np.nan_to_num(read_numbers(labels, [QUALITY])[:, 0], nan=1)
+        quality = quality.clip(_LEAST_QUALITY, 1)
+        spread = tracks.cumcount() * (np.sqrt(5) - 1) / 2 % 1
         table = pd.DataFrame({"subject": labels["subject"], "track": tracks.ngroup().astype(str)})
-        return cls(features, table)[np.lexsort([-merit, tracks.ngroup()])]
+        order = np.lexsort([spread, -quality, tracks.ngroup()])
+        return cls(features, features.new_tensor(quality), table)[order]
 
     @property
     def subjects(self) -> list[str]:

@@ -19,7 +19,7 @@ from rgbd_face.errors import UserError
 from rgbd_face.files.cache import fingerprint
 from rgbd_face.gallery.calibration import FALSE_ALARM, calibrate
 from rgbd_face.gallery.store import open_gallery
-from rgbd_face.gallery.templates import Templates
+from rgbd_face.gallery.templates import QUALITY, Templates
 from rgbd_face.inference.following import VIEWS_TO_LEARN, Follower
 from rgbd_face.inference.identification import TOO_FEW, FalseAlarm, people_in, views_for
 from rgbd_face.inference.windows import Window, crop_windows
@@ -68,7 +68,7 @@ def enroll(
             file.require_bundle(loaded.identity)
     if is_manifest(source):
         scale = (settings and settings.depth_scale) or 1000
-        faces = _from_manifest(Manifest(str(source), scale), loaded, subject, session)
+        sets = [_from_manifest(Manifest(str(source), scale), loaded, subject, session)]
     else:
         recordings = find_recordings(source)
         if not subject or detector is None:
@@ -77,10 +77,10 @@ def enroll(
         if track is not None and len(recordings) > 1:
             raise UserError(f"track={track} needs one recording, and {source} holds several.")
         follower = Follower(detector, settings, cleanup, batch_size, device)
-        faces = _from_recordings(recordings, follower, loaded, subject, track)
-    assert faces.labels is not None
-    flags = faces.labels.get("simulated", pd.Series(["false"])).str.lower() == "true"
-    templates = _describe(faces, loaded)
+        sets = _from_recordings(recordings, follower, loaded, subject, track)
+    labels = pd.concat([faces.labels for faces in sets])
+    flags = labels.get("simulated", pd.Series(["false"])).str.lower() == "true"
+    templates = Templates.cat([_describe(faces, loaded) for faces in sets])
 
     with open_gallery(gallery, "create") as file:
         file.require_bundle(loaded.identity)
@@ -98,7 +98,8 @@ def enroll(
         file.add(templates, str(place.resolve() if place.exists() else source), strangers)
         known = people_in(file, loaded)
         assert known is not None
-        file.set(threshold=(threshold := calibrate(*known, rate)))
+        threshold = calibrate(*known, rate, loaded.model.descriptor.needs_whitening)
+        file.set(threshold=threshold)
     people, others = (len(group.subjects) for group in known)
     log.info(f"Added {len(templates)} faces of {len(templates.subjects)} people to {gallery}.")
     if threshold is None:
@@ -119,8 +120,8 @@ def is_manifest(source: str | Path | None) -> bool:
 def _describe(faces: Faces, bundle: Bundle) -> Templates:
     """Each track is known by its pixels, so enrolling it twice does not store it twice."""
     assert faces.labels is not None
-    order = Templates.of(torch.arange(len(faces))[:, None], faces.labels)
-    faces = faces[order.features[:, 0]]
+    order = Templates.of(torch.arange(len(faces)).float()[:, None], faces.labels)
+    faces = faces[order.features[:, 0].long()]
     pixels = replace(faces, labels=None)
     rows = order.labels.groupby("track").indices
     keys = {track: fingerprint(pixels[own].tensors()) for track, own in rows.items()}
@@ -131,7 +132,8 @@ def _describe(faces: Faces, bundle: Bundle) -> Templates:
             f"{faces.labels['origin'][clashes.index[0]]}: the same faces are given as "
             f"{' and '.join(clashes['subject'].unique()[:2])}. Remove one of them."
         )
-    return Templates(bundle.model.features(faces), labels)
+    features = bundle.model.features(faces)
+    return Templates(features, order.quality.to(features.device), labels)
 
 
 def _from_manifest(
@@ -166,7 +168,7 @@ class _Rows(Manifest):
 
 def _from_recordings(
     recordings: list[Recording], follower: Follower, bundle: Bundle, subject: str, track: int | None
-) -> Faces:
+) -> list[Faces]:
     found = []
     for recording in recordings:
         source = follower.open(recording)
@@ -179,18 +181,16 @@ def _from_recordings(
             log.warning(f"warning: {recording.location} shows no face well enough to enrol.")
             continue
         windows = views[_choose_track(recording, seen.faces, list(views), track)]
-        labels = pd.DataFrame({"quality": [str(window.quality) for window in windows]}).assign(
+        labels = pd.DataFrame({QUALITY: [str(window.quality) for window in windows]}).assign(
             subject=subject,
             recording=recording.name,
             origin=str(recording.location),
             simulated=str(source.simulated),
         )
-        faces = crop_windows(windows, bundle.cropper)
-        unused = set(faces.modalities) - set(bundle.model.descriptor.inputs)
-        found.append(replace(faces, labels=labels, **dict.fromkeys(unused)))
+        found.append(replace(crop_windows(windows, bundle.cropper), labels=labels))
     if not found:
         raise UserError(f"No face of {subject} was found. Try another detector=, or recording.")
-    return Faces.cat(found)
+    return found
 
 
 def _choose_track(

@@ -81,13 +81,14 @@ class Identifier:
         if known is None or not len(known[0]):
             obstacle = "Nobody is named, since nobody is enrolled. Run enroll, and give gallery=."
             return cls(bundle, rate, bundle.identity, obstacle=obstacle)
+        whiten = bundle.model.descriptor.needs_whitening
         threshold = settings.get("threshold") if rate == settings["false_alarm"] else None
-        threshold = calibrate(*known, rate) if threshold is None else threshold
-        contents = [(group.features, group.labels["subject"].tolist()) for group in known]
+        threshold = calibrate(*known, rate, whiten) if threshold is None else threshold
+        contents = [(group.tensors(), group.labels["subject"].tolist()) for group in known]
         identity = fingerprint(bundle.identity, contents, rate)
         if threshold is None:
             return cls(bundle, rate, identity, obstacle=TOO_FEW)
-        return cls(bundle, rate, identity, simulated, Matcher(*known), threshold)
+        return cls(bundle, rate, identity, simulated, Matcher(*known, whiten), threshold)
 
     def obstacle_for(self, source: Source) -> str:
         """Why nobody in this recording can be named; empty if they can."""
@@ -103,7 +104,8 @@ class Identifier:
         assert self.matcher is not None
         assert self.threshold is not None
         features = self.bundle.model.features(crop_windows(windows, self.bundle.cropper))
-        one_track = features.new_zeros(len(features), dtype=torch.int64)
-        similarity, likest = self.matcher.scores(features, one_track)[0].max(0)
+        quality = features.new_tensor([window.quality for window in windows])
+        one_track = torch.zeros_like(quality, dtype=torch.int64)
+        similarity, likest = self.matcher.scores(features, one_track, quality)[0].max(0)
         known = bool(similarity > self.threshold)
         return self.matcher.subjects[int(likest)] if known else "", float(similarity)

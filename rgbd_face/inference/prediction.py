@@ -76,7 +76,7 @@ def predict(
     identifier = None
     if bundle:
         identifier = Identifier.load(Bundle.load(bundle, device), gallery, false_alarm)
-    if not (identifier and "ir" in identifier.bundle.model.descriptor.inputs):
+    if not (identifier and "ir" in identifier.bundle.model.descriptor.reads):
         follower.spare_infrared()
     depends_on = ["predict", identifier and identifier.identity, video, video and blur]
     job = Job(source, out, follower, depends_on, (*_TABLES, "summary.json", _VIDEOS), overwrite)

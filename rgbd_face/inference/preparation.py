@@ -18,6 +18,7 @@ from rgbd_face.files.atomic import write_text
 from rgbd_face.files.cache import fingerprint
 from rgbd_face.files.images import write_picture
 from rgbd_face.files.tables import as_csv
+from rgbd_face.gallery.templates import QUALITY
 from rgbd_face.inference.following import VIEWS_TO_LEARN, Follower, Wanted, summarise_tracks
 from rgbd_face.inference.job import Figures, Job, Part
 from rgbd_face.inference.naming import NAME_COLUMNS, PLACE, name_tracks, read_names
@@ -31,7 +32,7 @@ from rgbd_face.structures.faces import MODALITIES
 log = logging.getLogger(__name__)
 
 _NAMES, _MANIFEST, _SHEET, _CROPS = "names.csv", "manifest.csv", "tracks.html", "crops"
-_CROP_COLUMNS = ["track", "frame", "quality", *MODALITIES, *BOX_COLUMNS, *LANDMARK_COLUMNS]
+_CROP_COLUMNS = ["track", "frame", QUALITY, *MODALITIES, *BOX_COLUMNS, *LANDMARK_COLUMNS]
 _THUMBNAILS = Cropper(size=72, scale=1.3)
 _MAX_LEVEL = 65535
 
@@ -122,7 +123,7 @@ def _crop_recording(
 
 def _save_window(window: Window, out: Path, folder: Path) -> dict[str, Any]:
     """Lossless colour, depth in millimetres, and infrared. Returns their row of the manifest."""
-    row: dict[str, Any] = {"frame": window.frame, "quality": window.quality}
+    row: dict[str, Any] = {"frame": window.frame, QUALITY: window.quality}
     for name, image in window.images.items():
         if name != "rgb":
             # Infrared has no unit, and only its level relative to the face's is used.

@@ -18,7 +18,9 @@ def tracks(people, generator):
     noise *= torch.where(torch.arange(SIZE) < 3, 8, 0.5)
     names = np.repeat([f"{n:04d}" for n in range(count)], FACES)
     features = (30 + people[:, None] + sitting + noise).flatten(0, 1)
-    return Templates(features, pd.DataFrame({"subject": names, "track": names}))
+    return Templates(
+        features, torch.ones(len(names)), pd.DataFrame({"subject": names, "track": names})
+    )
 
 
 @pytest.mark.parametrize(("enrolled", "least_named"), [(3, 0.0), (6, 0.3), (30, 0.9)])
@@ -47,5 +49,21 @@ def test_a_tracks_best_faces_are_by_quality_or_else_spread_over_it():
     spread = Templates.of(rows, labels).best_faces().features[:, 0].sort().values
     assert spread.diff().max() <= 13
     assert spread[-1] > 30
-    best = Templates.of(rows, labels.assign(quality=[str(n) for n in range(40)])).best_faces()
+    best = Templates.of(
+        rows, labels.assign(view_quality=[str(n / 40) for n in range(40)])
+    ).best_faces()
     assert best.features[:, 0].tolist() == list(range(39, 31, -1))
+
+
+@pytest.mark.parametrize("whiten", [True, False])
+def test_poor_views_count_for_little(whiten):
+    generator = torch.Generator().manual_seed(0)
+    gallery = tracks(torch.randn(10, SIZE, generator=generator), generator)
+    mixed = gallery[5 : 2 * FACES]  # Three faces of person 0, and eight of person 1.
+    one_track = torch.zeros(len(mixed), dtype=torch.int64)
+    for quality, likest in ((1.0, 1), (0.2, 0)):
+        weights = torch.tensor([1.0] * 3 + [quality] * FACES)
+        assert (
+            Matcher(gallery, whiten=whiten).scores(mixed.features, one_track, weights).argmax()
+            == likest
+        )
