@@ -2,7 +2,7 @@
 # What every command that finds faces shares.
 
 defaults:
-  - /detector: depth
+  - /detector: guided
   - /body: ssdlite  # for detector=karpov
   - _self_
 

@@ -23,7 +23,9 @@ _SIDE = 32
 _JAW_REACH, _JAW_ROWS = 4, range(16, 25)
 _EYE_REACH, _EYE_ROWS = 5, range(6, 17)
 # The strength of each sign at which it counts for nothing, and for certain.
-_JUT, _EYE_CONTRAST, _EYES_TO_JAW = (1.7, 3.7), (0.1, 0.7), (3, 6)
+_JUT, _EYE_CONTRAST = (1.7, 3.7), (0.1, 0.7)
+# The same for where the jaw is from the eyes.
+_JAW_ASIDE, _JAW_BELOW = (6.5, 3.5), (3, 6)
 # How far below the crown the eyes, the middle of the face and the jaw usually are, and how far the
 # middle moves, across and down, with each sign that is found elsewhere.
 _USUAL_EYES, _USUAL_MIDDLE, _USUAL_JAW = 10.3, 12.9, 19.0
@@ -45,7 +47,8 @@ def judge_faces(
     if (grey := _grey_patches(frames, frame, boxes)) is not None:
         contrast, eyes = _find_eyes(grey)
         facing = facing.minimum(rising(contrast, *_EYE_CONTRAST))
-        facing *= rising(jaw[:, 1] - eyes[:, 1], *_EYES_TO_JAW)
+        aside, below = (jaw - eyes).unbind(1)
+        facing *= rising(aside.abs(), *_JAW_ASIDE) * rising(below, *_JAW_BELOW)
         pull = eyes.new_tensor(_EYE_PULL) * rising(facing, 0.2, 0.5)[:, None]
         shift += (eyes - eyes.new_tensor([0, _USUAL_EYES])) * pull
     middle = shift + shift.new_tensor([0, _USUAL_MIDDLE])

@@ -74,7 +74,8 @@ def measure_heads(depth: Tensor, focal: float, bumps: Bumps) -> tuple[Tensor, Te
     head = _bridged((relief > -IN_THE_WAY) & (relief < back.clamp(max=0.2)), relief.isnan())
     body = ((relief > -0.35) & (relief < back)).float()
 
-    middle = head[:, : _ABOVE + 1, _SIDE - 2 : _SIDE + 3].sum(2) >= 2
+    # The band is wide because dark hair leaves holes, which would cut a narrow one short.
+    middle = head[:, : _ABOVE + 1, _SIDE - 4 : _SIDE + 5].sum(2) >= 3
     top = _ABOVE + 1 - _run(middle.flip(1))
     down = (rows - top[:, None] + 0.5) * _CELL
     left, right = _run(head[..., : _SIDE + 1].flip(2)), _run(head[..., _SIDE:])
