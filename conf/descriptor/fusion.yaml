@@ -6,7 +6,7 @@ descriptor:
   _target_: rgbd_face.training.pretraining.fusion
   embedder: ${embedder}
   modalities: [rgb, depth, ir]  # each is used where a face has it
-  weights: {embedder: 1.0, adapted: 0.5, appearance: 0.7, shape: 0.3, infrared: 0.5}
+  weights: {embedder: 1.0, adapted: 0.5, appearance: 0.9, shape: 0.4, infrared: 0.5}
   full_trust: 0.7  # below this agreement of the two embedders, the original fades; 0 never
   views: 20  # imagined for each training person, to fit whitening; 0 learns nothing from them
 
@@ -18,3 +18,7 @@ descriptor:
   width: 32
   heads: {steps: 2000, batch_size: 64, learning_rate: 0.003}
   adapting: {steps: 1000, batch_size: 16, learning_rate: 0.003}
+
+augment:  # of these keys, fusion uses only the turns
+  yaw: 60
+  pitch: 40

@@ -1,11 +1,8 @@
 # @package _global_
-# Colour, depth and infrared networks in one vector, then nearest neighbour.
+# Colour, depth and infrared networks in one vector, matched with turned views of the gallery.
 defaults:
   - /descriptor: fusion
-  - /classifier: nearest
+  - /classifier: soft_nearest
 
 model:
   _target_: rgbd_face.recognition.recognizer.Recognizer
-
-schedule:
-  images_per_person: 0  # the descriptor has already learnt what copies would teach

@@ -1,12 +1,15 @@
 """Other views of a head crop: turned by its own depth, cut again, and degraded."""
 
+from dataclasses import replace
+
 import torch
 from kornia.geometry import axis_angle_to_rotation_matrix
 from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
+from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.degradation import Draws, degrade_colour, degrade_depth, relight
-from rgbd_face.ops.head_crops import HALF_SIDE, LANDMARKS, middle
+from rgbd_face.ops.head_crops import HALF_SIDE, LANDMARKS, middle, resize, resize_depth
 from rgbd_face.ops.inpainting import inpaint
 from rgbd_face.ops.regions import crop_grid, landmark_regions
 from rgbd_face.structures import Faces
@@ -16,24 +19,49 @@ from rgbd_face.structures.faces import FACE_DISTANCE
 _LANDMARK_DEPTHS = (0.1, 0.1, -0.1, 0.03, 0.03)
 # Points within this of the nearest one in their pixel are of the same surface.
 _THICKNESS = 0.12
-# Pitch, yaw and roll in radians.
-_MOST_TURN = (0.6, 1.1, 0.1)
 
 
-def imagine_views(faces: Faces, draws: Draws) -> Faces:
-    """One random view of each head crop, at half the size. What a face lacks stays 0."""
-    blank = torch.zeros_like(next(iter(faces.tensors().values()))[:, :1], dtype=torch.float32)
-    rgb = blank.expand(-1, 3, -1, -1) if faces.rgb is None else faces.rgb.float()
-    ir, depth = (blank if maps is None else maps for maps in (faces.ir, faces.depth))
-    maps = torch.cat([rgb, ir, depth], dim=1)
-    pictures, depth = maps.where(draws.uniform() < 0.5, maps.flip(3)).split([4, 1], dim=1)
-    angles = draws.uniform(-1, 1, channels=3).flatten(1) * blank.new_tensor(_MOST_TURN)
-    pictures, depth = turn_heads(pictures, depth, angles)
-    rgb, ir = pictures.split([3, 1], dim=1)
-    has_colour = rgb.amax((1, 2, 3), keepdim=True) > 0
-    rgb = (degrade_colour(relight(rgb, draws), draws) * has_colour).round().byte()
-    views = {"rgb": rgb, "depth": degrade_depth(depth, draws), "ir": ir}
-    return Faces(**{name: views[name] for name in faces.modalities}, labels=faces.labels)
+class HeadTurner(Augmenter):
+    """The augmenter for head crops. It turns them by their depth, and mirrors half of them."""
+
+    def __init__(self, yaw: float = 60, pitch: float = 35, roll: float = 6) -> None:
+        super().__init__(yaw, pitch, roll, shift=0, zoom=0, light=0)
+
+    def forward(self, faces: Faces, generator: torch.Generator) -> Faces:
+        size = next(iter(faces.tensors().values())).shape[-1]
+        return resize_faces(self.half_size(faces, generator), size)
+
+    def half_size(self, faces: Faces, generator: torch.Generator) -> Faces:
+        """One random view of each face. What a face lacks stays 0."""
+        blank = torch.zeros_like(next(iter(faces.tensors().values()))[:, :1], dtype=torch.float32)
+        rgb = blank.expand(-1, 3, -1, -1) if faces.rgb is None else faces.rgb.float()
+        ir, depth = (blank if maps is None else maps for maps in (faces.ir, faces.depth))
+        draws = (torch.rand(len(faces), 4, generator=generator) * 2 - 1).to(blank.device)
+        maps = torch.cat([rgb, ir, depth], dim=1)
+        maps = maps.where(draws[:, 3, None, None, None] > 0, maps.flip(3))
+        angles = draws[:, :3] * blank.new_tensor([self.pitch, self.yaw, self.roll]).deg2rad()
+        pictures, depth = turn_heads(maps[:, :4], maps[:, 4:], angles)
+        views = {"rgb": pictures[:, :3].round().byte(), "depth": depth, "ir": pictures[:, 3:]}
+        return replace(faces, **{name: views[name] for name in faces.modalities})
+
+
+def imagine_views(faces: Faces, turns: torch.Generator, draws: Draws) -> Faces:
+    """A turned and degraded view of each head crop, at half the size. `turns` is on the CPU."""
+    views = HeadTurner().half_size(faces, turns)
+    if views.rgb is not None:
+        has_colour = views.rgb.amax((1, 2, 3), keepdim=True) > 0
+        rgb = degrade_colour(relight(views.rgb.float(), draws), draws) * has_colour
+        views = replace(views, rgb=rgb.round().byte())
+    return views if views.depth is None else replace(views, depth=degrade_depth(views.depth, draws))
+
+
+def resize_faces(faces: Faces, size: int) -> Faces:
+    return replace(
+        faces,
+        rgb=None if faces.rgb is None else resize(faces.rgb.float(), size).round().byte(),
+        depth=None if faces.depth is None else resize_depth(faces.depth.float(), size),
+        ir=None if faces.ir is None else resize(faces.ir.float(), size),
+    )
 
 
 def turn_heads(pictures: Tensor, depth: Tensor, angles: Tensor) -> tuple[Tensor, Tensor]:

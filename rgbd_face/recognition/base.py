@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from torch import Tensor, nn
 
+from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
@@ -37,6 +38,10 @@ class Descriptor(nn.Module, ABC):
 
     def cropper(self, asked: Cropper) -> Cropper:
         """The cropper to use. A pretrained network has crops of its own."""
+        return asked
+
+    def augmenter(self, asked: Augmenter) -> Augmenter:
+        """The augmenter that suits this descriptor's crops."""
         return asked
 
     def use_infrared_for_colour(self) -> None:

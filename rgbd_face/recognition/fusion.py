@@ -12,10 +12,11 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from rgbd_face.errors import UserError
+from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.degradation import Draws
 from rgbd_face.ops.head_crops import SIZE, head_cropper, resize, resize_depth
-from rgbd_face.ops.turning import imagine_views
+from rgbd_face.ops.turning import HeadTurner, imagine_views
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
 from rgbd_face.recognition.embedder import Embedder, infrared_as_colour
@@ -26,7 +27,7 @@ from rgbd_face.structures.faces import MODALITIES, Modality
 
 Stream = Literal["embedder", "adapted", "appearance", "shape", "infrared"]
 STREAMS: tuple[Stream, ...] = get_args(Stream)
-WEIGHTS: dict[Stream, float] = dict(zip(STREAMS, (1.0, 0.5, 0.7, 0.3, 0.5), strict=True))
+WEIGHTS: dict[Stream, float] = dict(zip(STREAMS, (1.0, 0.5, 0.9, 0.4, 0.5), strict=True))
 # How faces vary is as well known from this many people as from more.
 _MOST_PEOPLE = 100
 
@@ -85,6 +86,9 @@ class FusedStreams(Descriptor):
     def cropper(self, asked: Cropper) -> Cropper:
         return head_cropper(asked.depth)
 
+    def augmenter(self, asked: Augmenter) -> Augmenter:
+        return HeadTurner(asked.yaw, asked.pitch, asked.roll)
+
     def train(self, mode: bool = True) -> "FusedStreams":
         """A classifier's Trainer must not wake the batch norms, which only lessons move."""
         return super().train(False)
@@ -105,10 +109,10 @@ class FusedStreams(Descriptor):
         people = list(faces.labels.groupby("subject").indices.values())
         people = [people[number] for number in rng.permutation(len(people))[:_MOST_PEOPLE]]
         draws = Draws(len(people), torch.Generator(device).manual_seed(seed))
-        seen = defaultdict(list)
+        turns, seen = torch.Generator().manual_seed(seed + 1), defaultdict(list)
         for _ in range(max(views, 2)):
             some = self._used(faces[[int(rng.choice(own)) for own in people]]).to(device)
-            for name, vectors in self._streams(imagine_views(some, draws)).items():
+            for name, vectors in self._streams(imagine_views(some, turns, draws)).items():
                 seen[name].append(vectors)
         for name, parts in seen.items():
             vectors = torch.stack(parts, dim=1)

@@ -79,7 +79,8 @@ def train(
         overwrite: replace another run in `out`. The same run there is resumed.
     """
     device = choose_device(device)
-    cropper, augmenter = model.descriptor.cropper(cropper or Cropper()), augmenter or Augmenter()
+    cropper = model.descriptor.cropper(cropper or Cropper())
+    augmenter = model.descriptor.augmenter(augmenter or Augmenter())
     schedule, tracker = schedule or Schedule(), tracker or Tracker()
     pretraining = pretraining or SimulatedFaces("eurecom")
     part, fold = part or Part(), seed if fold is None else fold

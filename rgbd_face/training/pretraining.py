@@ -12,7 +12,8 @@ from torch import Tensor
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cached, fingerprint
-from rgbd_face.ops.head_crops import SIZE, resize, resize_depth
+from rgbd_face.ops.head_crops import SIZE
+from rgbd_face.ops.turning import resize_faces
 from rgbd_face.parts import checked, restore
 from rgbd_face.recognition.embedder import Embedder
 from rgbd_face.recognition.fusion import FusedStreams
@@ -76,18 +77,8 @@ def _is_simulated(faces: Faces) -> bool:
 
 def _frontal(crowd: Faces) -> Faces:
     """Each day's first view, labelled, and at the size of real crops."""
-    some = crowd[::VIEWS_A_DAY]
-    assert some.rgb is not None
-    assert some.depth is not None
-    assert some.ir is not None
-    return Faces(
-        rgb=resize(some.rgb.float(), SIZE).round().byte(),
-        depth=resize_depth(some.depth.float(), SIZE),
-        ir=resize(some.ir.float(), SIZE),
-        labels=pd.DataFrame(
-            {"subject": [row // VIEWS for row in range(len(crowd))[::VIEWS_A_DAY]]}
-        ),
-    )
+    labels = pd.DataFrame({"subject": [row // VIEWS for row in range(len(crowd))]})
+    return resize_faces(replace(crowd, labels=labels)[::VIEWS_A_DAY], SIZE)
 
 
 @checked

@@ -57,6 +57,6 @@ def test_views_invent_no_modality(faces, device):
     lacking = Faces(
         some.rgb * torch.tensor([0, 1], device=device).byte().view(2, 1, 1, 1), some.depth
     )
-    views = imagine_views(lacking, draws(2, device))
+    views = imagine_views(lacking, torch.Generator(), draws(2, device))
     assert views.modalities == ("rgb", "depth")
     assert views.rgb.flatten(1).any(1).tolist() == [False, True]

@@ -6,8 +6,10 @@ import torch
 
 from rgbd_face.errors import UserError
 from rgbd_face.ops.head_crops import head_cropper
+from rgbd_face.recognition.base import Labelled
 from rgbd_face.recognition.embedder import load_embedder
 from rgbd_face.recognition.fusion import STREAMS, FusedStreams
+from rgbd_face.recognition.soft_nearest import SoftNearest
 from rgbd_face.recognition.whitening import WithinPersonWhitening
 from rgbd_face.simulation.dataset import SimulatedFaces
 from rgbd_face.training.lessons import Lesson
@@ -138,3 +140,12 @@ def test_whitening_helps_people_whom_it_never_saw(device):
         return (scores.argmax(1).cpu() == torch.arange(30)).float().mean()
 
     assert rank1(whitening) > rank1(torch.nn.functional.normalize) + 0.2
+
+
+def test_soft_nearest_lies_between_the_best_and_the_mean_whatever_the_count(device):
+    images = torch.tensor([[1.0, 0], [0, 1]], device=device).repeat(3, 1)
+    gallery = Labelled(images, torch.tensor([0, 0, 1, 1, 1, 1], device=device))
+    for softness, expected in ((0.025, 1), (100, 0.5)):
+        classifier = SoftNearest(softness)
+        classifier.fit(gallery, gallery)
+        assert classifier(images[:1])[0].tolist() == pytest.approx([expected] * 2, abs=0.02)
