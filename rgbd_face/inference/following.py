@@ -23,12 +23,14 @@ from rgbd_face.inference.quality import face_quality
 from rgbd_face.inference.windows import Window
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.depth_cleanup import KeepDepth
+from rgbd_face.ops.flatness import face_relief
 from rgbd_face.parts import describe
 from rgbd_face.sources import Recording, Source, SourceSettings
 from rgbd_face.structures import Detections, Frames
 from rgbd_face.structures.faces import Modality
 
-FACE_COLUMNS = ["frame", "time", "track", *BOX_COLUMNS, "score", "distance_m", "quality"]
+REPORTED_COLUMNS = ["frame", "time", "track", *BOX_COLUMNS, "score", "distance_m"]
+FACE_COLUMNS = [*REPORTED_COLUMNS, "relief", "quality"]
 TRACK_COLUMNS = ["track", "first_frame", "last_frame", "start", "end", "faces", "nearest_m"]
 # How many views of a track are kept for training and enrolment.
 VIEWS_TO_LEARN = 30
@@ -150,8 +152,11 @@ def _face_rows(frames: Frames, found: Detections, quality: Tensor) -> np.ndarray
     assert frames.index is not None
     assert frames.time is not None
     scores = torch.ones_like(quality) if found.scores is None else found.scores
+    relief = torch.full_like(quality, torch.nan)
+    if frames.depth is not None:
+        relief = face_relief(frames.depth, found.frame, found.boxes)
     when = frames.index[found.frame], frames.time[found.frame]
-    columns: Any = (*when, found.track, found.boxes, scores, found.distance, quality)
+    columns: Any = (*when, found.track, found.boxes, scores, found.distance, relief, quality)
     return torch.column_stack([column.double() for column in columns]).cpu().numpy()
 
 

@@ -17,7 +17,7 @@ from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import replacing
 from rgbd_face.files.tables import as_csv
 from rgbd_face.inference.following import (
-    FACE_COLUMNS,
+    REPORTED_COLUMNS,
     TRACK_COLUMNS,
     Follower,
     Wanted,
@@ -26,6 +26,7 @@ from rgbd_face.inference.following import (
 from rgbd_face.inference.identification import FalseAlarm, Identifier, views_for
 from rgbd_face.inference.job import Figures, Job, Part
 from rgbd_face.inference.windows import Window
+from rgbd_face.ops.flatness import FLAT_RELIEF
 from rgbd_face.parts import checked
 from rgbd_face.reporting.video import Blur, write_video
 from rgbd_face.sources import Recording, Source, SourceSettings
@@ -33,8 +34,16 @@ from rgbd_face.sources import Recording, Source, SourceSettings
 log = logging.getLogger(__name__)
 
 _TABLES = {
-    "faces.csv": ["recording", *FACE_COLUMNS[:-1], "subject", "similarity"],
-    "tracks.csv": ["recording", *TRACK_COLUMNS, "faces_compared", "subject", "similarity"],
+    "faces.csv": ["recording", *REPORTED_COLUMNS, "subject", "similarity"],
+    "tracks.csv": [
+        "recording",
+        *TRACK_COLUMNS,
+        "faces_compared",
+        "relief_mm",
+        "flat",
+        "subject",
+        "similarity",
+    ],
 }
 _VIDEOS = "videos"
 
@@ -90,6 +99,7 @@ def predict(
             _join(parts, name, columns, out)
         summary |= {
             "named_tracks": sum(part.figures["named_tracks"] for part in parts),
+            "flat_tracks": sum(part.figures["flat_tracks"] for part in parts),
             "threshold": identifier and identifier.threshold,
             "false_alarm": identifier and identifier.false_alarm,
         }
@@ -123,6 +133,9 @@ def _predict_recording(
     named = pd.DataFrame(verdicts, columns=list(kinds)).astype(kinds).round({"similarity": 4})
     tracks = summarise_tracks(seen.faces).merge(named, "left", on="track")
     tracks = tracks.fillna({"faces_compared": 0, "subject": ""}).astype({"faces_compared": int})
+    relief = tracks["track"].map(seen.faces.groupby("track")["relief"].median())
+    flat = (relief < FLAT_RELIEF).astype("Int64").where(relief.notna())
+    tracks = tracks.assign(relief_mm=(1000 * relief).round(1), flat=flat)
     faces = seen.faces.merge(tracks[["track", "subject", "similarity"]], "left", on="track")
     for (file, columns), table in zip(_TABLES.items(), (faces, tracks), strict=True):
         rows = table.assign(recording=recording.name)[columns]
@@ -139,6 +152,7 @@ def _predict_recording(
         "faces": len(faces),
         "tracks": len(tracks),
         "named_tracks": int((tracks["subject"] != "").sum()),
+        "flat_tracks": int(flat.sum()),
         "warnings": warnings,
     }
 
