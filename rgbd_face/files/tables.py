@@ -53,9 +53,14 @@ def read_table(path: Path, key_column: str) -> pd.DataFrame:
     if not records:
         raise UserError(f"{path} has a header and no rows.")
     table = pd.DataFrame(records, columns=list(dict.fromkeys([*named, "origin"]))).fillna("")
-    table[key_column] = [unicodedata.normalize("NFC", name) for name in table[key_column]]
+    table[key_column] = [tidy_name(name) for name in table[key_column]]
     table.attrs["decimal_comma"] = delimiter != ","
     return table
+
+
+def tidy_name(name: str) -> str:
+    """One spelling for names that look the same: composed accents, and single plain spaces."""
+    return " ".join(unicodedata.normalize("NFC", name).split())
 
 
 def _split(text: str, key_column: str, path: Path) -> tuple[str, int, list[list[str]]]:

@@ -1,7 +1,6 @@
 """The `enroll` command: adding people to a gallery, with no training."""
 
 import logging
-import unicodedata
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -17,6 +16,7 @@ from rgbd_face.datasets.manifest import Manifest
 from rgbd_face.detection.base import Detector
 from rgbd_face.errors import UserError
 from rgbd_face.files.cache import fingerprint
+from rgbd_face.files.tables import tidy_name
 from rgbd_face.gallery.calibration import FALSE_ALARM, calibrate
 from rgbd_face.gallery.store import open_gallery
 from rgbd_face.gallery.templates import QUALITY, Templates
@@ -62,7 +62,7 @@ def enroll(
         false_alarm: the share of strangers' tracks that may get a name; by default the gallery's.
     """
     loaded, gallery = Bundle.load(bundle, device), gallery.expanduser()
-    subject = None if subject is None else unicodedata.normalize("NFC", subject.strip())
+    subject = None if subject is None else tidy_name(subject)
     if gallery.exists():
         with open_gallery(gallery, "create") as file:
             file.require_bundle(loaded.identity)

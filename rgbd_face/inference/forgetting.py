@@ -1,7 +1,6 @@
 """The `forget` command: erasing a person, and saying what is beyond its reach."""
 
 import logging
-import unicodedata
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from rgbd_face.bundle import trained_subjects
 from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cache_folder, erase_cached
+from rgbd_face.files.tables import tidy_name
 from rgbd_face.gallery.store import open_gallery
 from rgbd_face.parts import checked
 
@@ -21,7 +21,7 @@ def forget(*, gallery: Path, subject: str) -> dict[str, Any]:
 
     Returns `faces` and `cached_files`, which count what was erased, and `not_erased`, in words.
     """
-    subject = unicodedata.normalize("NFC", subject.strip())
+    subject = tidy_name(subject)
     with open_gallery(gallery.expanduser(), "change") as file:
         faces, origins = file.remove(subject)
         if not faces:

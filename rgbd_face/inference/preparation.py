@@ -79,8 +79,9 @@ def prepare(
         found = names.pop("found").astype(bool)
         if len(names):
             text = [column for column in names if column not in ("track", *PLACE)]
-            # The byte order mark makes Excel read accents as they are.
-            write_text(out / _NAMES, "\ufeff" + as_csv(names, text, for_editing=True))
+            content = as_csv(names, text, for_editing=True)
+            # Without a byte order mark, Excel would garble accents, and save them so.
+            write_text(out / _NAMES, content if content.isascii() else f"\ufeff{content}")
         names = names[found]
         _write_manifest(out, names, list(crops.values()))
         write_text(out / _SHEET, _contact_sheet(parts, faces, names))

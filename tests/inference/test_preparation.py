@@ -39,9 +39,9 @@ def test_named_tracks_make_a_manifest_that_splits_across_sessions(tmp_path, walk
     out = tmp_path / "out"
     assert list(run(walks, out, device=device)["track"]) == list("012012")
     assert set(toy.table(out / "manifest.csv")["subject"]) == {""}
-    type_in(out, subject=["ann", "", "cy"] * 2, hat="no")
+    type_in(out, subject=["ann", "", "c y", "ann ", "", "c\xa0y"], hat="no")
     run(walks, out, device=device)
-    assert who_is_where(out) == {("ann", 1), ("cy", 3)}
+    assert who_is_where(out) == {("ann", 1), ("c y", 3)}
 
     faces = Manifest(out / "manifest.csv").load(Cropper(), "cpu")
     assert set(faces.labels["simulated"]) == {"true"}
