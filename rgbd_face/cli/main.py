@@ -30,6 +30,12 @@ COMMANDS = {
     "export": "write a bundle's model as ONNX",
     "forget": "erase a person from a gallery and the cache",
 }
+_PLUGIN_EXTRAS = {
+    "hydra/launcher/joblib": "joblib",
+    "hydra/launcher/submitit_local": "slurm",
+    "hydra/launcher/submitit_slurm": "slurm",
+    "hydra/sweeper/optuna": "optuna",
+}
 
 
 def config_folder() -> Path:
@@ -65,6 +71,8 @@ def _fail(message: object) -> NoReturn:
 
 def _gist(error: Exception) -> str:
     """Hydra's message without its search path, advice on `+` and other detail."""
+    if extra := _PLUGIN_EXTRAS.get(getattr(error, "missing_cfg_file", "")):
+        return f'this sweep needs an extra. In the checkout, run: pip install ".[{extra}]"'
     lines = str(error).partition("Config search path")[0].splitlines()
     noise = ("To append", "object_type", "reference_type", "full_key", "See https", "Key '")
     words = " ".join(line for line in lines if not line.strip().startswith(noise)).split()
