@@ -21,6 +21,8 @@ _HEAD, _CELLS = 1.8, 4
 # and how fast that place grows meanwhile, in face boxes a second.
 _LINGER, _DRIFT = 1.0, 3.0
 _SCENE_CELLS = 24
+# With mbtree, x264's output depends on what was in memory before, and two runs would differ.
+_ENCODER = {"preset": "veryfast", "x264-params": "mbtree=0"}
 _CLOCK = Fraction(1, 1000)
 _FARTHEST = 8.0  # metres; black in a recording without colour
 
@@ -110,7 +112,7 @@ def write_video(
             picture, time = _picture(frame), float(frame.time)
             if stream is None:
                 rate = Fraction(fps or 30).limit_denominator(1001)
-                stream = container.add_stream("libx264", rate, {"preset": "veryfast"})
+                stream = container.add_stream("libx264", rate, _ENCODER)
                 # The codec takes even sizes only.
                 stream.width, stream.height = (side + side % 2 for side in picture.size)
                 stream.codec_context.time_base = _CLOCK

@@ -26,7 +26,8 @@ def stall(self, frames):
     return forward(self, frames)
 toy.Squares.forward = stall
 source, out, bundle, gallery = sys.argv[1:]
-for command, keys in ((prepare, {}), (predict, {"bundle": bundle, "gallery": gallery})):
+naming = {"bundle": bundle, "gallery": gallery, "video": True}
+for command, keys in ((prepare, {}), (predict, naming)):
     keys |= {"detector": toy.Squares(), "batch_size": 1, "out": f"{out}/{command.__name__}"}
     threading.Thread(target=command, args=[source], kwargs=keys).start()
     assert stalled.acquire(timeout=120)
@@ -59,7 +60,7 @@ def test_after_a_kill_the_same_command_resumes_and_gives_the_same_files(
     caplog.set_level(logging.INFO, "rgbd_face")
     for out in ("killed", "unbroken"):
         prepare(walks, tmp_path / out / "prepare", detector=toy.Squares())
-        run(walks, tmp_path / out / "predict", **known)
+        run(walks, tmp_path / out / "predict", video=True, **known)
     assert caplog.text.count("0: already done") == caplog.text.count("already done") == 2
     for name in ("prepare", "predict"):
         assert toy.files(tmp_path / "killed" / name) == toy.files(tmp_path / "unbroken" / name)
