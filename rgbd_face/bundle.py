@@ -11,6 +11,7 @@ import pandas as pd
 import torch
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
+from torch import Tensor
 
 from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError
@@ -43,12 +44,13 @@ class Bundle:
     people: Templates | None = None
     identity: str = ""
 
-    def with_people(self, faces: Faces) -> Self:
-        """This bundle with the features of some of each person's labelled `faces`."""
+    def with_people(self, faces: Faces, rows: Tensor | None = None) -> Self:
+        """This bundle with the features of some of each person's `faces`, or of those at `rows`."""
         assert faces.labels is not None
-        people = faces.labels.groupby("subject")["subject"]
-        step = np.ceil(people.transform("size") / _FACES_PER_PERSON)
-        kept = faces[np.flatnonzero(people.cumcount() % step == 0)]
+        labels = faces.labels.reset_index(drop=True)
+        people = labels.loc[slice(None) if rows is None else rows.numpy()].groupby("subject")
+        step = np.ceil(people["subject"].transform("size") / _FACES_PER_PERSON)
+        kept = faces[step.index[people.cumcount() % step == 0].tolist()]
         assert kept.labels is not None
         return replace(self, people=Templates.of(self.model.features(kept), kept.labels))
 

@@ -99,6 +99,8 @@ class Given(SplitRule):
 class CrossSession(SplitRule):
     """Enrols one session of each person and tests the others. No recording is on both sides.
 
+    A person with no probe is enrolled only from recordings that hold nobody else's.
+
     gallery_session: the session to enrol. By default each person's first, in counting order.
     """
 
@@ -113,8 +115,12 @@ class CrossSession(SplitRule):
             enrolled = session == labels["subject"].map(first)
         else:
             enrolled = session == str(self.gallery_session)
-        shared = shares_recording(labels, enrolled, ~enrolled)
-        probe = ~enrolled & ~shared
+        probe = ~enrolled
+        # Someone who only passes through another's probe recording must not cost those probes.
+        is_tested = labels["subject"].isin(labels["subject"][probe])
+        enrolled &= is_tested | ~shares_recording(labels, probe, enrolled)
+        shared = shares_recording(labels, enrolled, probe)
+        probe &= ~shared
         if shared.any():
             row = labels[shared].iloc[0]
             reason = f"{row['origin']}: recording {row['recording']!r} is in the gallery too"

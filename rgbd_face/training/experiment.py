@@ -162,7 +162,8 @@ def train(
             "seed": seed,
             "beside": results[1] if len(results) > 1 else None,
         }
-        Bundle(cropper, headline.model, simulated).save(out / "bundle")
+        bundle = Bundle(cropper, headline.model, simulated).with_people(faces, splits[0].gallery)
+        bundle.save(out / "bundle")
         page = render_report(metrics, headline.histories, headline.model, faces, splits[0].probe)
         write_text(out / "report.html", page)
         # Written last, so that it marks a finished run.
@@ -182,9 +183,8 @@ def _adapted(model: Recognizer, faces: Faces, schedule: Schedule, rule: SplitRul
         log.info("The classify phase is skipped, so probes go to their nearest neighbour.")
         model.classifier = NearestNeighbour()
     if rule.fusion and isinstance(model.classifier, NearestNeighbour):
-        model.classifier.fusion = (
-            rule.fusion
-        )  # The rule is over pairs, so the gallery's frames too.
+        # The rule is over pairs, so it applies to the gallery's frames too.
+        model.classifier.fusion = rule.fusion
     return model
 
 

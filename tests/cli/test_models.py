@@ -53,7 +53,7 @@ def test_a_model_fits_scores_and_reloads(model, keys, train, tmp_path, device):
     bundle = Bundle.load(tmp_path / "run/bundle", device)
     faces = SimulatedFaces(subjects=6, frames=6).load(bundle.cropper, device)
     probes = faces[(faces.labels["session"] == "2").to_numpy(copy=True)]
-    assert bundle.model.subjects == saved.subjects.tolist()
+    assert bundle.model.subjects == bundle.people.subjects == saved.subjects.tolist()
     np.testing.assert_array_equal(bundle.model(probes).cpu(), saved.scores)
 
 

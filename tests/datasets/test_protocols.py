@@ -43,6 +43,12 @@ def test_the_first_session_in_counting_order_is_enrolled(labels):
     assert len(split.gallery) == len(split.probe) == 120
 
 
+def test_a_passer_by_in_a_probe_recording_costs_no_probe(labels):
+    passer_by = labels[:1].assign(subject="once", recording="0-10")
+    split = CrossSession().split(pd.concat([labels, passer_by], ignore_index=True), 0)
+    assert len(split.gallery) == len(split.probe) == 120
+
+
 def test_a_recording_that_spans_the_sessions_is_refused(labels):
     with pytest.raises(UserError, match="recording 'one' is in the gallery too"):
         CrossSession().split(labels.assign(recording="one"), 0)
