@@ -10,6 +10,8 @@ from rgbd_face.ops.regions import box_regions, crop_grid, cut_regions, scale_reg
 FLAT_RELIEF = 0.0025
 # Beyond this many metres a Kinect's noise and depth steps are as large as a nose.
 FARTHEST = 3.0
+# A Kinect v1's steps give a sheet up to this relief at 1 m, and it grows with distance squared.
+_STEP_RELIEF = 0.0011
 # The inner face is averaged into this many cells a side, which keeps its form and not its noise.
 _CELLS, _INNER = 8, 0.75
 _LEAST_VALID_SHARE = 0.7
@@ -23,7 +25,8 @@ def face_relief(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
         frame, boxes: (K,) and (K, 4), as `Detections` has them.
 
     Returns:
-        (K,) root mean square in metres. NaN where a face is too far or has too little depth.
+        (K,) root mean square in metres. NaN where a face is too far, has too little depth, or
+        has a relief that coarse depth steps could explain.
 
     >>> wall = torch.linspace(1, 1.1, 64).expand(1, 1, 64, 64)
     >>> face_relief(wall, torch.tensor([0]), torch.tensor([[8.0, 8, 56, 56]])) < FLAT_RELIEF
@@ -44,4 +47,5 @@ def face_relief(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
     errors = heights - terms @ torch.linalg.solve(normal, terms.mT @ heights)
     relief = (errors.square().sum((2, 3)).amin(1) / valid.sum(1)).sqrt()
     can_tell = (valid.mean(1) >= _LEAST_VALID_SHARE) & (distance <= FARTHEST)
-    return relief.where(can_tell, torch.nan)
+    may_be_steps = (relief >= FLAT_RELIEF) & (relief < _STEP_RELIEF * distance**2)
+    return relief.where(can_tell & ~may_be_steps, torch.nan)

@@ -5,7 +5,7 @@ import torch
 from rgbd_face.files.images import read_map
 from rgbd_face.ops.flatness import FLAT_RELIEF, face_relief
 from rgbd_face.ops.regions import crop_grid
-from rgbd_face.simulation.sensors import time_of_flight
+from rgbd_face.simulation.sensors import structured_light, time_of_flight
 
 FOCAL, SIDE = 366, 96
 
@@ -30,6 +30,13 @@ def test_a_sheet_is_flat(sheet, distance, device):
     assert relief_of(sheet, distance, device) < FLAT_RELIEF
 
 
+def test_coarse_steps_do_not_pass_a_sheet_as_a_face(device):
+    ideal = 2.5 + crop_grid(SIDE, device)[None, None, ..., 0] * 0.15
+    depth = structured_light(ideal, 0.5 / ideal**2, torch.Generator(device).manual_seed(0))
+    frame = torch.zeros(1, dtype=torch.int64, device=device)
+    assert face_relief(depth, frame, depth.new_tensor([[39, 36, 57, 60]])).isnan()
+
+
 def test_a_dome_is_not(device):
     assert relief_of(lambda x, y: 6 * x**2 + 4 * y**2, 1.5, device) > FLAT_RELIEF
 
@@ -45,8 +52,10 @@ def test_it_does_not_judge_what_it_cannot_see(device):
 
 @pytest.mark.parametrize("name", ["rap3df", "ir-depth-faces"])
 def test_real_faces_are_not_flat(shared, name):
-    folder = shared / "data" / name
+    folder, reliefs = shared / "data" / name, []
     for row in pd.read_csv(folder / "manifest.csv")[::7].itertuples():
         box = torch.tensor([[row.x1, row.y1, row.x2, row.y2]], dtype=torch.float32)
         depth = read_map(folder / row.depth)[None] / 1000
-        assert face_relief(depth, torch.tensor([0]), box) > FLAT_RELIEF, row.depth
+        reliefs.append(float(face_relief(depth, torch.tensor([0]), box)))
+    assert min(pd.Series(reliefs).dropna()) > FLAT_RELIEF
+    assert pd.notna(reliefs).mean() > 0.9
