@@ -85,7 +85,9 @@ def predict(
     identifier = None
     if bundle:
         identifier = Identifier.load(Bundle.load(bundle, device), gallery, false_alarm)
-    if not (identifier and "ir" in identifier.bundle.model.descriptor.reads):
+    descriptor = identifier.bundle.model.descriptor if identifier else None
+    # A model that names people in the dark needs infrared too: it shows who faces the camera.
+    if descriptor is None or ("rgb" in descriptor.inputs and "ir" not in descriptor.reads):
         follower.spare_infrared()
     depends_on = ["predict", identifier and identifier.identity, video, video and blur]
     job = Job(source, out, follower, depends_on, (*_TABLES, "summary.json", _VIDEOS), overwrite)
