@@ -153,7 +153,7 @@ def _reduction(reduce: Callable[..., Tensor]) -> Callable[..., Tensor]:
 def _clip(
     x: Tensor, min: Tensor | float | None = None, max: Tensor | float | None = None
 ) -> Tensor:
-    return x.clamp(*(None if limit is None else float(limit) for limit in (min, max)))
+    return x.clamp(min, max)  # type: ignore[arg-type]
 
 
 def _prelu(x: Tensor, slope: Tensor) -> Tensor:
@@ -162,6 +162,9 @@ def _prelu(x: Tensor, slope: Tensor) -> Tensor:
     return x.where(x > 0, x * slope)
 
 
+# After their first input, these take sizes or axes, as tensors or as lists.
+TAKE_SIZES = {"Expand", "Pad", "Reshape", "Slice", "Squeeze", "Unsqueeze"}
+TAKE_SIZES |= {"ReduceL2", "ReduceMean", "ReduceSum"}
 OPERATORS: dict[str, Callable[..., Any]] = {
     "Add": torch.add,
     "AveragePool": _pooling(F.avg_pool2d),

@@ -10,7 +10,7 @@ from google.protobuf.message import DecodeError  # type: ignore[import-untyped]
 from torch import Tensor, nn
 
 from rgbd_face.errors import UserError
-from rgbd_face.ops.onnx_operators import OPERATORS
+from rgbd_face.ops.onnx_operators import OPERATORS, TAKE_SIZES
 
 _OLDEST_OPSET = 7
 # Which inputs of an operator are weights. Other constants, such as a mean to subtract, stay fixed.
@@ -89,21 +89,40 @@ class OnnxNetwork(nn.Module):
         constants = {names[name]: torch.tensor(a) for name, a in arrays.items() if name in names}
         floats = {name: value for name, value in constants.items() if value.is_floating_point()}
         integers = {name: value.tolist() for name, value in constants.items() if name not in floats}
-        network = cls(nodes[::-1], {name: list(v.shape) for name, v in floats.items()}, integers)
+        steps = [node for node in reversed(nodes) if not _fold(node, integers)]
+        network = cls(steps, {name: list(v.shape) for name, v in floats.items()}, integers)
         network.load_state_dict(floats)
         return network
 
     def forward(self, pictures: Tensor) -> Tensor:
-        values: dict[str, Any] = {name: torch.tensor(v) for name, v in self.integers.items()}
-        values |= {name: getattr(self, name) for name in self.shapes}
+        values = self.integers | {name: getattr(self, name) for name in self.shapes}
         values["input"] = pictures
         for step, node in enumerate(self.nodes):
-            arguments = [values[name] if name else None for name in node["inputs"]]
-            values[node["output"]] = OPERATORS[node["operator"]](*arguments, **node["attributes"])
+            values[node["output"]] = _run(node, values)
             for name in node["inputs"]:
                 if self._last_use[name] == step:
                     values.pop(name, None)
         return values["output"]
+
+
+def _run(node: dict[str, Any], values: dict[str, Any]) -> Tensor:
+    arguments = [values[name] if name else None for name in node["inputs"]]
+    # Sizes stay plain numbers where they may, since `export` cannot see into a tensor.
+    tensors = 1 if node["operator"] in TAKE_SIZES else len(arguments)
+    arguments[:tensors] = [
+        torch.tensor(a) if isinstance(a, int | list) else a for a in arguments[:tensors]
+    ]
+    return OPERATORS[node["operator"]](*arguments, **node["attributes"])
+
+
+def _fold(node: dict[str, Any], integers: dict[str, Any]) -> bool:
+    """Work out a step on constant sizes once, into `integers`. False if it is no such step."""
+    if not set(node["inputs"]) <= integers.keys():
+        return False
+    if (result := _run(node, integers)).is_floating_point():
+        return False
+    integers[node["output"]] = result.tolist()
+    return True
 
 
 def _value(attribute: onnx.AttributeProto) -> Any:

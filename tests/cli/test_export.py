@@ -56,6 +56,13 @@ def test_by_default_it_holds_nobody_and_a_mismatch_writes_nothing(
     assert not (tmp_path / "strict/model.onnx").exists()
 
 
+def test_dlibs_graph_is_exported_too(train, tmp_path, shared):
+    train(
+        "model=embedder", "embedder=dlib", f"embedder.path={shared}/weights/dlib_face_resnet.onnx"
+    )
+    assert exporting.export(tmp_path / "run/bundle", tmp_path / "onnx")["largest_difference"] < 1e-4
+
+
 def test_a_model_that_cannot_be_exported_is_named(train, cli):
     train("model=pixels", "classifier=forest", "classifier.trees=[5]")
     status, output = cli("export", "bundle=run/bundle", "scores=true", "out=onnx")
