@@ -14,6 +14,8 @@ FALSE_ALARM = 0.05
 FEWEST_PEOPLE = 3
 # Strangers on another day, or badly seen, spread wider than the enrolled do among themselves.
 _SESSION_SPREAD = 1.75
+# Features that come whitened have had most of that variation taken out already.
+_WHITENED_SPREAD = 1.2
 _FOLDS, _MOST_STRANGERS = 8, 1024
 
 
@@ -47,6 +49,7 @@ def calibrate(
     # The scores seen say little of the tail, so a prediction limit on Fisher's scale backs them up.
     # One person's scores go together, so it is people that count as its sample.
     fisher = scores.clamp(-0.9999, 0.9999).atanh()
-    reach = max(stdtrit(count - 1, 1 - chance), _SESSION_SPREAD * ndtri(1 - chance))
+    spread = _SESSION_SPREAD if whiten else _WHITENED_SPREAD
+    reach = max(stdtrit(count - 1, 1 - chance), spread * ndtri(1 - chance))
     limit = fisher.mean() + float(reach) * math.sqrt(1 + 1 / count) * fisher.std()
     return float(max(seen, limit.tanh()))
