@@ -46,8 +46,6 @@ class _Pretraining:
             f"{'photographed' if crowd.photos else 'painted'} skin"
         )
         log.info(f"Fusion learns from {descriptor.pretrained_on}.")
-        if not (self.crowd.head_model and self.crowd.photos):
-            log.info("It does better on real people with simulation.head_model and .photos.")
 
         descriptor.adapted.load_state_dict(descriptor.original.state_dict())
         descriptor.whitening.update(
