@@ -1,6 +1,6 @@
 # @package _global_
 # Trains all that model=fusion learns, at its default size, and tries it on a few simulated people.
-# For real faces, add data=manifest data.path=FILE.csv and simulation.head_model and .photos.
+# Later runs with the same embedder and simulation keys find the weights in the cache.
 defaults:
   - override /model: fusion
 
