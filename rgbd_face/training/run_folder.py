@@ -23,7 +23,7 @@ _RESULTS = (
 
 @contextmanager
 def claim(out: Path, identity: str, overwrite: bool, inputs: Sequence[Path]) -> Iterator[None]:
-    """Hold `out` for the run whose settings and data hash to `identity`, and that reads `inputs`."""
+    """Hold `out` for the run that `identity` is the hash of, and that reads `inputs`."""
     out.mkdir(parents=True, exist_ok=True)
     try:
         lock = FileLock(out / ".lock").acquire(timeout=0)
