@@ -10,7 +10,9 @@ from rgbd_face.cli.main import main
 
 def pytest_configure(config):
     if hasattr(config, "workerinput"):
-        torch.set_num_threads(1)  # The workers already fill the cores.
+        # The workers already fill the cores. The variable reaches the commands that they start.
+        torch.set_num_threads(1)
+        os.environ["OMP_NUM_THREADS"] = "1"
 
 
 def pytest_runtest_setup(item):

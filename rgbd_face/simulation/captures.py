@@ -73,7 +73,7 @@ def _hand(where: Tensor, poses: Poses, head: Head) -> Surface:
     return Surface(poses.place(points, poses.body_rotation), paint)
 
 
-def _record(
+def record_script(
     head: Head, script: Script, sensor: Sensor, key: Key
 ) -> Iterator[tuple[Frames, Detections, Tensor, Tensor]]:
     """One recording in batches: windows, where the face is, its depth and its yaw."""
@@ -134,7 +134,7 @@ def render_captures(
             key = (design, seed, person, session)
             script = DESIGNS[design](stream(*key, "script"), frames)
             head = people.head(person, session)
-            for windows, faces, depth, yaw in _record(head, script, sensor, key):
+            for windows, faces, depth, yaw in record_script(head, script, sensor, key):
                 labels = {
                     "subject": subject,
                     "session": str(session),

@@ -10,7 +10,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from rgbd_face.ops.cropping import usual_landmarks
-from rgbd_face.simulation.captures import _record
+from rgbd_face.simulation.captures import record_script
 from rgbd_face.simulation.designs import Script
 from rgbd_face.simulation.heads import Head
 from rgbd_face.simulation.photos import list_sitters
@@ -51,7 +51,7 @@ def render_crowd(
         days = [
             batch[:2]
             for day in (1, 2)
-            for batch in _record(
+            for batch in record_script(
                 head, _turning(rng, views), "kinect2", ("crowd", seed, person, day)
             )
         ]
