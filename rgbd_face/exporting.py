@@ -55,7 +55,7 @@ def export(bundle: Path, out: Path, *, scores: bool = False) -> dict[str, Any]:
         scores: also give `scores` for the bundle's people, which puts their data in the file.
     """
     if not (find_spec("onnxscript") and find_spec("onnxruntime")):
-        raise UserError("export needs more packages. Run: pip install 'rgbd_face[export]'")
+        raise UserError('export needs more packages. Run: pip install ".[export]"')
     loaded = Bundle.load(bundle, "cpu")
     graph, modalities = _Graph(loaded.model, scores).eval(), loaded.model.descriptor.reads
     faces = SimulatedFaces(subjects=2, frames=3).load(loaded.cropper, torch.device("cpu"))

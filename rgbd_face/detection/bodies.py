@@ -112,7 +112,7 @@ class DetrBodies(BodyDetector):
                 None, config=config, state_dict=state
             )
         except ImportError:
-            raise UserError("body=detr needs an extra: pip install 'rgbd_face[detr]'.") from None
+            raise UserError('body=detr needs an extra. Run: pip install ".[detr]"') from None
         self.requires_grad_(False).eval()
 
     def _input_size(self, height: int, width: int) -> tuple[int, int]:
