@@ -1,5 +1,7 @@
 """Turning a piece of configuration into a part."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -12,21 +14,26 @@ from rgbd_face.errors import UserError
 
 def build(config: DictConfig, key: str, **extra: Any) -> Any:
     """Call the `_target_` under `key` with plain Python values. A refused setting is named."""
+    with naming_settings(key):
+        try:
+            make = instantiate(OmegaConf.select(config, key), _convert_="all", _partial_=True)
+        except InstantiationException as error:
+            if isinstance(error.__cause__, UserError | OSError | ValidationError):
+                raise error.__cause__ from None
+            raise
+        return make(**extra)  # Hydra would turn a dataclass among these into configuration.
+
+
+@contextmanager
+def naming_settings(key: str = "") -> Iterator[None]:
+    """Turn an argument that a function refuses into a `UserError` about its key under `key`."""
     try:
-        # `extra` bypasses Hydra, which would turn a dataclass into configuration.
-        return instantiate(OmegaConf.select(config, key), _convert_="all", _partial_=True)(**extra)
+        yield
     except ValidationError as error:
-        raise UserError(explain(error, key)) from None
-    except InstantiationException as error:
-        cause = error.__cause__
-        if isinstance(cause, UserError | OSError):
-            raise cause from None
-        if isinstance(cause, ValidationError):
-            raise UserError(explain(cause, key)) from None
-        raise
+        raise UserError(_explain(error, key)) from None
 
 
-def explain(error: ValidationError, key: str = "") -> str:
+def _explain(error: ValidationError, key: str) -> str:
     """The first refused argument as the user would type it, and what is allowed."""
     problems = error.errors()
     argument = problems[0]["loc"][:1]

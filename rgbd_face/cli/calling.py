@@ -5,9 +5,7 @@ from inspect import signature
 from typing import Any
 
 from omegaconf import DictConfig, MissingMandatoryValue
-from pydantic import ValidationError
 
-from rgbd_face.cli.building import explain
 from rgbd_face.errors import UserError
 
 
@@ -18,5 +16,3 @@ def call(command: Callable[..., Any], config: DictConfig, **given: Any) -> None:
         command(**keys, **given)
     except MissingMandatoryValue as error:
         raise UserError(f"{error.full_key} is not set. --help shows how to give it.") from None
-    except ValidationError as error:
-        raise UserError(explain(error)) from None

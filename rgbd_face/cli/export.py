@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from omegaconf import DictConfig
-from pydantic import ValidationError
 
-from rgbd_face.cli.building import explain
 from rgbd_face.errors import UserError
 from rgbd_face.exporting import export
 
@@ -13,7 +11,4 @@ from rgbd_face.exporting import export
 def run(config: DictConfig, out: Path) -> None:
     if not config.bundle:
         raise UserError("bundle is not set. Add bundle=DIR, the bundle folder that train wrote.")
-    try:
-        export(bundle=config.bundle, out=out, scores=config.scores)
-    except ValidationError as error:
-        raise UserError(explain(error)) from None
+    export(bundle=config.bundle, out=out, scores=config.scores)

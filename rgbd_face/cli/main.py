@@ -54,10 +54,13 @@ def _usage() -> str:
 
 
 def _run_job(config: DictConfig) -> object:
+    from rgbd_face.cli.building import naming_settings  # --help need not wait for pydantic.
+
     job = HydraConfig.get()
     command = importlib.import_module(f"rgbd_face.cli.{job.job.config_name}")
     try:
-        return command.run(config, Path(job.runtime.output_dir))
+        with naming_settings():
+            return command.run(config, Path(job.runtime.output_dir))
     except (UserError, OSError) as error:
         if job.mode == RunMode.MULTIRUN:
             raise  # Hydra finishes the other jobs, and then names this one.

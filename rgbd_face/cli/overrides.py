@@ -10,20 +10,9 @@ from hydra.core.override_parser.types import Quote, QuotedString
 SWEEP_FLAGS = ("-m", "--multirun")
 # The last word of each key whose value is a path or a name.
 TEXT_KEYS = frozenset(
-    {"out", "path", "source", "cache", "checkpoint", "head_model", "photos"}
-    | {"labels", "session", "shard"}
-    | {"truth", "boxes", "first"}
-    | {
-        "bundle",
-        "gallery",
-        "subject",
-        "runs",
-        "gallery_session",
-        "calibration",
-        "value",
-        "method",
-        "baseline",
-    }
+    {"out", "path", "source", "checkpoint", "head_model", "photos", "calibration", "runs"}
+    | {"bundle", "gallery", "labels", "truth", "boxes", "first", "shard"}
+    | {"subject", "session", "gallery_session", "value", "method", "baseline"}
 )
 
 

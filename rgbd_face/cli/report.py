@@ -3,9 +3,7 @@
 from pathlib import Path
 
 from omegaconf import DictConfig, OmegaConf
-from pydantic import ValidationError
 
-from rgbd_face.cli.building import explain
 from rgbd_face.errors import UserError
 from rgbd_face.reporting.sweep_report import report
 
@@ -15,7 +13,4 @@ def run(config: DictConfig, out: Path) -> None:
         raise UserError("runs is not set. Add runs=DIR, the out= folder of a run or a sweep.")
     settings = OmegaConf.to_container(config, resolve=True)
     assert isinstance(settings, dict)
-    try:
-        report(out=out, **{key: settings[key] for key in ("runs", "baseline", "breakdown")})
-    except ValidationError as error:
-        raise UserError(explain(error)) from None
+    report(out=out, **{key: settings[key] for key in ("runs", "baseline", "breakdown")})

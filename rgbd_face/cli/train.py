@@ -5,9 +5,8 @@ from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
-from pydantic import ValidationError
 
-from rgbd_face.cli.building import build, explain
+from rgbd_face.cli.building import build
 from rgbd_face.cli.sweeps import (
     check_sweeper,
     job_device,
@@ -73,8 +72,6 @@ def run(config: DictConfig, out: Path) -> float | None:
         )
         write_text(out / "config.yaml", OmegaConf.to_yaml(settings))
         failed = False
-    except ValidationError as error:
-        raise UserError(explain(error)) from None
     finally:
         tracker.close(failed=failed)
     if config.objective not in metrics["intervals"]:
