@@ -20,6 +20,7 @@ from rgbd_face.ops.turning import HeadTurner, imagine_views
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
 from rgbd_face.recognition.embedder import Embedder, infrared_as_colour
+from rgbd_face.recognition.pictures import Modalities
 from rgbd_face.recognition.streams import LEARNT_SIZE, FaceWindow, HeadNetworks
 from rgbd_face.recognition.whitening import WithinPersonWhitening
 from rgbd_face.structures import Faces
@@ -54,7 +55,7 @@ class FusedStreams(Descriptor):
     def __init__(
         self,
         embedder: Embedder,
-        modalities: Annotated[tuple[Modality, ...], Field(min_length=1)] = MODALITIES,
+        modalities: Modalities = MODALITIES,
         weights: dict[Stream, NonNegativeFloat] | None = None,
         full_trust: Annotated[float, Field(ge=0, le=1)] = 0.7,
         views: NonNegativeInt = 20,

@@ -18,7 +18,20 @@ from rgbd_face.structures.faces import Modality
 Modalities = Annotated[tuple[Modality, ...], Field(min_length=1)]
 
 
-class PictureDescriptor(Descriptor):
+class PerModality(Descriptor):
+    """A descriptor that treats each of its `modalities` alike, and needs them all."""
+
+    modalities: tuple[Modality, ...]
+
+    @property
+    def inputs(self) -> tuple[Modality, ...]:
+        return self.modalities
+
+    def use_infrared_for_colour(self) -> None:
+        self.modalities = tuple(dict.fromkeys("ir" if m == "rgb" else m for m in self.modalities))
+
+
+class PictureDescriptor(PerModality):
     """Describes each modality alike, and joins them with equal weight into a vector of norm 1."""
 
     # 1 for histograms, whose chi-square distance grows with their sum; 2 for the rest.
@@ -27,13 +40,6 @@ class PictureDescriptor(Descriptor):
     def __init__(self, modalities: tuple[Modality, ...]) -> None:
         super().__init__()
         self.modalities = tuple(dict.fromkeys(modalities))
-
-    @property
-    def inputs(self) -> tuple[Modality, ...]:
-        return self.modalities
-
-    def use_infrared_for_colour(self) -> None:
-        self.modalities = tuple(dict.fromkeys("ir" if m == "rgb" else m for m in self.modalities))
 
     @abstractmethod
     def encode(self, pictures: Tensor, measured: Tensor) -> Tensor:

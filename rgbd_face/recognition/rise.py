@@ -12,14 +12,14 @@ from rgbd_face.ops.hog import hog
 from rgbd_face.ops.intensity import to_unit_range
 from rgbd_face.ops.saliency import saliency
 from rgbd_face.parts import checked
-from rgbd_face.recognition.base import Descriptor
+from rgbd_face.recognition.pictures import Modalities, PerModality
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
 _PATCHES = (1 / 2, 3 / 4)
 
 
-class Rise(Descriptor):
+class Rise(PerModality):
     """Two centred patches per modality, then the colour's saliency: 81 values each by default.
 
     Args:
@@ -35,7 +35,7 @@ class Rise(Descriptor):
     @checked
     def __init__(
         self,
-        modalities: Annotated[tuple[Modality, ...], Field(min_length=1)] = ("rgb", "depth"),
+        modalities: Modalities = ("rgb", "depth"),
         entropy: bool = True,
         saliency: bool = True,
         window: Annotated[int, Field(ge=3, le=31)] = 11,
@@ -48,14 +48,6 @@ class Rise(Descriptor):
             raise UserError(f"descriptor.window={window} has no centre. Use an odd number.")
         self.modalities, self.entropy, self.saliency = modalities, entropy, saliency
         self.window, self.levels, self.cells, self.bins = window, levels, cells, bins
-
-    @property
-    def inputs(self) -> tuple[Modality, ...]:
-        return self.modalities
-
-    def use_infrared_for_colour(self) -> None:
-        swapped: list[Modality] = ["ir" if name == "rgb" else name for name in self.modalities]
-        self.modalities = tuple(dict.fromkeys(swapped))
 
     def forward(self, faces: Faces) -> Tensor:
         maps = []
