@@ -19,7 +19,7 @@ from rgbd_face.detection.base import Detector
 from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import write_text
-from rgbd_face.files.boxes import BOX, read_boxes
+from rgbd_face.files.boxes import BOX_COLUMNS, read_boxes
 from rgbd_face.metrics.detection import cascade, match_boxes, score_boxes
 from rgbd_face.parts import checked
 from rgbd_face.simulation.truth import FACE_COLUMNS
@@ -143,7 +143,10 @@ def _detect(
                 frames = replace(frames, depth=cleanup(frames.depth, frames.rgb))
             assert frames.index is not None
             found, index = detector(frames).to("cpu"), frames.index.cpu()
-            columns = {"frame": index[found.frame], **dict(zip(BOX, found.boxes.T, strict=True))}
+            columns = {
+                "frame": index[found.frame],
+                **dict(zip(BOX_COLUMNS, found.boxes.T, strict=True)),
+            }
             extras = {"score": found.scores, "distance_m": found.distance}
             known = {key: v.numpy() for key, v in (columns | extras).items() if v is not None}
             tables.append(pd.DataFrame({"recording": name, **known}))
@@ -158,7 +161,9 @@ def _on_frames(table: pd.DataFrame, frames: pd.MultiIndex) -> tuple[Detections, 
     """The boxes that lie in `frames`, which their `frame` then indexes, and which are to ignore."""
     row = frames.get_indexer(pd.MultiIndex.from_frame(table[_FRAME]))
     kept = (row >= 0) & table["x1"].notna().to_numpy()
-    columns = table[kept].reindex(columns=[*BOX, "score", "distance_m", "ignore"], fill_value=0)
+    columns = table[kept].reindex(
+        columns=[*BOX_COLUMNS, "score", "distance_m", "ignore"], fill_value=0
+    )
     values = torch.tensor(columns.to_numpy("float32"))
     found = Detections(
         torch.tensor(row[kept]), values[:, :4], None, values[:, 4], None, values[:, 5]

@@ -12,7 +12,7 @@ import pandas as pd
 import torch
 from torch import Tensor
 
-from rgbd_face.datasets.geometry import BOX_COLUMNS
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.files.images import read_map
 from rgbd_face.ops.flatness import FLAT_RELIEF, face_relief
 from rgbd_face.ops.regions import crop_grid

@@ -23,9 +23,9 @@ import pandas as pd
 import torch
 
 from rgbd_face import Bundle, predict
-from rgbd_face.datasets.geometry import BOX_COLUMNS
 from rgbd_face.detection.depth import DepthDetector
 from rgbd_face.detection.guided import GuidedDetector
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.gallery.store import open_gallery
 from rgbd_face.sources import SourceSettings, find_recordings
 

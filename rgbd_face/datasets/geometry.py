@@ -5,10 +5,10 @@ import pandas as pd
 import torch
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.tables import read_numbers
+from rgbd_face.files.boxes import BOX_COLUMNS
+from rgbd_face.files.tables import read_numbers, refuse_rows
 from rgbd_face.structures import Detections
 
-BOX_COLUMNS = ["x1", "y1", "x2", "y2"]
 LANDMARK_COLUMNS = [f"l{axis}{point}" for point in range(1, 6) for axis in "xy"]
 _MIN_SIDE = 4  # pixels
 # Detectors' boxes overhang the edge of a picture a little; more than this is a mistake.
@@ -20,14 +20,14 @@ def read_geometry(table: pd.DataFrame) -> Detections:
     boxes = _read_group(table, BOX_COLUMNS)
     landmarks = _read_group(table, LANDMARK_COLUMNS).reshape(-1, 5, 2)
     sides = boxes[:, 2:] - boxes[:, :2]
-    _refuse(
+    refuse_rows(
         table,
         (sides < _MIN_SIDE).any(1),
         f"the box is under {_MIN_SIDE} pixels wide or high. x1,y1 and x2,y2 are its top left and "
         "bottom right corners, in pixels.",
     )
     offsets = np.abs(landmarks - (boxes[:, None, :2] + boxes[:, None, 2:]) / 2)
-    _refuse(
+    refuse_rows(
         table,
         (offsets > sides[:, None]).any((1, 2)) | (np.ptp(landmarks, axis=1).max(1) < 1),
         "the landmarks do not lie on the face. Give them in pixels, or leave them empty.",
@@ -47,13 +47,8 @@ def _read_group(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
         raise UserError(f"{row}: there is no '{absent[0]}' column. Give all of {group} or none.")
     numbers = read_numbers(table, columns)
     empty = np.isnan(numbers)
-    _refuse(table, empty.any(1) & ~empty.all(1), f"only some of {group} are filled in.")
+    refuse_rows(table, empty.any(1) & ~empty.all(1), f"only some of {group} are filled in.")
     return numbers
-
-
-def _refuse(table: pd.DataFrame, bad: np.ndarray, reason: str) -> None:
-    if bad.any():
-        raise UserError(f"{table['origin'][bad].iloc[0]}: {reason}")
 
 
 def check_inside(box: list[float], width: int, height: int) -> None:

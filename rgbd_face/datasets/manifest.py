@@ -7,7 +7,7 @@ from pydantic import PositiveFloat
 
 from rgbd_face.datasets.face_files import FaceFiles
 from rgbd_face.errors import UserError
-from rgbd_face.files.tables import read_table
+from rgbd_face.files.tables import read_table, refuse_rows
 from rgbd_face.parts import checked
 from rgbd_face.structures.faces import MODALITIES
 
@@ -28,8 +28,7 @@ class Manifest(FaceFiles):
         modalities = [name for name in MODALITIES if name in table]
         if not modalities:
             raise UserError(f"{self.path}, row 1: the header has no 'rgb', 'depth' or 'ir' column.")
-        if len(unnamed := table[table["subject"] == ""]):
-            raise UserError(f"{unnamed['origin'].iloc[0]}: the subject is empty.")
+        refuse_rows(table, table["subject"] == "", "the subject is empty.")
         folder = self.path.parent
         for name in modalities:
             table[name] = [cell and str(folder / cell.replace("\\", "/")) for cell in table[name]]

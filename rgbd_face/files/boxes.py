@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.tables import read_numbers, read_table
+from rgbd_face.files.tables import read_numbers, read_table, refuse_rows
 
-BOX = ["x1", "y1", "x2", "y2"]
+BOX_COLUMNS = ["x1", "y1", "x2", "y2"]
 # The value of each optional column where it, or one of its cells, is missing.
 _OPTIONAL = {"score": 1.0, "distance_m": 0.0, "ignore": 0.0, "visible": 1.0}
 
@@ -19,21 +19,23 @@ def read_boxes(path: Path) -> pd.DataFrame:
     A row with an empty box, which is NaN here, says that a frame holds no face.
     """
     table = read_table(path, "recording")
-    for name in ("frame", *BOX):
+    for name in ("frame", *BOX_COLUMNS):
         if name not in table:
             raise UserError(f"{path} has no '{name}' column. It needs recording,frame,x1,y1,x2,y2.")
 
-    def refuse(bad: np.ndarray, reason: str) -> None:
-        if bad.any():
-            raise UserError(f"{table['origin'][bad].iloc[0]}: {reason}")
-
-    frame, boxes = read_numbers(table, ["frame"])[:, 0], read_numbers(table, BOX)
-    refuse(~((frame >= 0) & (frame % 1 == 0)), "frame must be a whole number, counted from 0.")
+    frame, boxes = read_numbers(table, ["frame"])[:, 0], read_numbers(table, BOX_COLUMNS)
+    refuse_rows(
+        table, ~((frame >= 0) & (frame % 1 == 0)), "frame must be a whole number, counted from 0."
+    )
     sound = (boxes[:, 2:] > boxes[:, :2]).all(1) | np.isnan(boxes).all(1)
-    refuse(~sound, "x1,y1 and x2,y2 must be the top left and bottom right corners, or all empty.")
+    refuse_rows(
+        table,
+        ~sound,
+        "x1,y1 and x2,y2 must be the top left and bottom right corners, or all empty.",
+    )
     for name, default in _OPTIONAL.items():
         given = read_numbers(table, [name])[:, 0] if name in table else np.nan
         table[name] = np.nan_to_num(given, nan=default)
-    table["frame"], table[BOX] = frame.astype(np.int64), boxes
+    table["frame"], table[BOX_COLUMNS] = frame.astype(np.int64), boxes
     table["ignore"] = (table["ignore"] != 0) | (table["visible"] == 0)
     return table

@@ -105,3 +105,9 @@ def as_csv(
     risky = re.compile(_FORMULA_OR_NUMBER if for_editing else _FORMULA)
     guarded = {name: [risky.sub("'", cell) for cell in table[name]] for name in text}
     return str(table.assign(**guarded).to_csv(index=False, header=header, lineterminator="\n"))
+
+
+def refuse_rows(table: pd.DataFrame, bad: np.ndarray | pd.Series, reason: str) -> None:
+    """Name the first of the `bad` rows, if there is one."""
+    if bad.any():
+        raise UserError(f"{table['origin'][bad].iloc[0]}: {reason}")

@@ -26,6 +26,7 @@ from rgbd_face.inference.windows import Window, crop_windows
 from rgbd_face.parts import checked
 from rgbd_face.sources import Recording, SourceSettings, find_recordings
 from rgbd_face.structures import Faces
+from rgbd_face.structures.faces import simulated_rows
 
 log = logging.getLogger(__name__)
 
@@ -79,7 +80,7 @@ def enroll(
         follower = Follower(detector, settings, cleanup, batch_size, device)
         sets = _from_recordings(recordings, follower, loaded, subject, track)
     labels = pd.concat([faces.labels for faces in sets])
-    flags = labels.get("simulated", pd.Series(["false"])).str.lower() == "true"
+    flags = simulated_rows(labels)
     templates = Templates.cat([_describe(faces, loaded) for faces in sets])
 
     with open_gallery(gallery, "create") as file:

@@ -13,12 +13,12 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
-from rgbd_face.datasets.geometry import BOX_COLUMNS
 from rgbd_face.detection.base import Detector
 from rgbd_face.detection.depth import DepthDetector
 from rgbd_face.detection.face import FaceDetector
 from rgbd_face.detection.tracking import Tracking
 from rgbd_face.devices import choose_device
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.inference.quality import face_quality
 from rgbd_face.inference.windows import Window
 from rgbd_face.ops.cropping import Cropper

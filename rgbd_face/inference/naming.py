@@ -11,8 +11,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rgbd_face.datasets.geometry import BOX_COLUMNS
 from rgbd_face.errors import UserError
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.files.tables import read_numbers, read_table
 
 log = logging.getLogger(__name__)

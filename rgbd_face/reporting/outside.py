@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.tables import read_numbers, read_table
+from rgbd_face.files.tables import read_numbers, read_table, refuse_rows
 from rgbd_face.metrics.scores import Scores
 
 
@@ -28,8 +28,7 @@ def read_outside_scores(path: Path, like: Scores) -> Scores:
         (columns < 0, "that subject is not in the run's gallery"),
         (table.duplicated(["probe", "subject"]), "that pair already has a score; keep one"),
     ):
-        if wrong.any():
-            raise UserError(f"{table['origin'][wrong].iloc[0]}: {reason}.")
+        refuse_rows(table, wrong, f"{reason}.")
     scores = np.full_like(like.scores, -np.inf)
     scores[rows, columns] = np.where(np.isnan(values), -np.inf, values)
     return replace(like, scores=scores)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 from PIL import Image, ImageDraw, ImageFont
 
-from rgbd_face.datasets.geometry import BOX_COLUMNS
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.structures import Frames
 
 Blur = bool | Literal["scene"]

@@ -28,6 +28,13 @@ _LIKENESSES: dict[Design, tuple[str, int, int, Sensor]] = {
 }
 
 
+def check_real_heads(head_model: Path | None, photos: Path | None) -> None:
+    if head_model and not head_model.is_file():
+        raise UserError(f"simulation.head_model={head_model} is not a file.")
+    if photos and not photos.is_dir():
+        raise UserError(f"simulation.photos={photos} is not a folder.")
+
+
 class SimulatedFaces:
     """Two sessions of each person, in the manner of a published set.
 
@@ -55,10 +62,7 @@ class SimulatedFaces:
         self.sensor: Sensor | Literal["both"] = sensor or usual_sensor
         self.subjects, self.frames = subjects or usual_subjects, frames or usual_frames
         self.head_model, self.photos = head_model, photos
-        if head_model and not head_model.is_file():
-            raise UserError(f"simulation.head_model={head_model} is not a file.")
-        if photos and not photos.is_dir():
-            raise UserError(f"simulation.photos={photos} is not a folder.")
+        check_real_heads(head_model, photos)
 
     def load(self, cropper: Cropper, device: torch.device) -> Faces:
         if self.sensor != "both":

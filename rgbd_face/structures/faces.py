@@ -56,3 +56,8 @@ class Faces(Batch):
                 f"and {needed_by} needs one. Add it or remove the row."
             )
         return images
+
+
+def simulated_rows(labels: pd.DataFrame) -> pd.Series:
+    """Which faces the `simulated` column marks. With no such column, none."""
+    return labels.get("simulated", pd.Series("", labels.index)).astype(str).str.lower() == "true"

@@ -30,6 +30,7 @@ from rgbd_face.reporting.console import summary_lines
 from rgbd_face.reporting.run_report import render_report
 from rgbd_face.simulation.dataset import SimulatedFaces
 from rgbd_face.structures import Faces, Split
+from rgbd_face.structures.faces import simulated_rows
 from rgbd_face.training.evaluation import data_hash, evaluate, score_probes, split_hash, split_table
 from rgbd_face.training.fitting import Fitting
 from rgbd_face.training.run_folder import claim
@@ -92,7 +93,7 @@ def train(
     assert labels is not None
     if absent := [column for column in breakdown if column not in labels]:
         raise UserError(f"breakdown names the column '{absent[0]}', which the data does not have.")
-    simulated = "simulated" in labels and bool((labels["simulated"].str.lower() == "true").any())
+    simulated = bool(simulated_rows(labels).any())
     rules = [(protocol or Auto()).resolved(labels)]
     model = _adapted(model, faces, schedule, rules[0])
     if beside and schedule.has_seen_the_data(list(model.phases)):

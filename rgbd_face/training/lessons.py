@@ -1,13 +1,10 @@
 """What `fusion` learns from a simulated crowd, each under a Lightning Trainer of its own."""
 
-import logging
-import warnings
 from abc import ABC, abstractmethod
 from typing import Any
 
 import torch
-from pytorch_lightning import LightningModule, Trainer
-from pytorch_lightning.plugins.environments import LightningEnvironment
+from pytorch_lightning import LightningModule
 from pytorch_lightning.utilities.types import OptimizerLRSchedulerConfig
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy, normalize
@@ -18,6 +15,7 @@ from rgbd_face.ops.regions import resample
 from rgbd_face.recognition.embedder import infrared_as_colour
 from rgbd_face.recognition.streams import HEAD_FEATURES, FaceWindow, HeadNetworks
 from rgbd_face.structures import Faces
+from rgbd_face.training.trainers import quiet_trainer
 
 # Each person of the crowd has this many faces in a row on each of two days, a frontal one first.
 VIEWS_A_DAY = 3
@@ -64,16 +62,9 @@ class Lesson(LightningModule, ABC):
         self.draws = Draws(batch_size, torch.Generator(device).manual_seed(seed))
         order = torch.Generator().manual_seed(seed)
         rows = torch.randint(len(self.crowd), (steps, batch_size), generator=order)
-        logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
-        with warnings.catch_warnings():
-            warnings.filterwarnings("ignore", ".*(GPU available but not used|LeafSpec)")
-            Trainer(
-                accelerator=device.type,
-                devices=[device.index or 0] if device.type == "cuda" else 1,
-                plugins=[LightningEnvironment()],
-                max_steps=steps,
-                barebones=True,
-            ).fit(self.train(), iter(tqdm(rows.numpy(), self.title, leave=False, mininterval=2)))
+        with quiet_trainer(device, max_steps=steps, barebones=True) as trainer:
+            batches = tqdm(rows.numpy(), self.title, leave=False, mininterval=2)
+            trainer.fit(self.train(), iter(batches))
         self.to(device).eval().zero_grad()  # Lightning leaves it on the CPU.
 
     def training_step(self, batch: Any, batch_index: int) -> Tensor:

@@ -2,7 +2,6 @@
 
 import logging
 import math
-import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,7 +10,6 @@ import torch
 from pytorch_lightning import LightningDataModule, Trainer
 from pytorch_lightning.callbacks import TQDMProgressBar
 from pytorch_lightning.callbacks.progress.tqdm_progress import Tqdm
-from pytorch_lightning.plugins.environments import LightningEnvironment
 from torch import Tensor
 from torch.utils.data import DataLoader, DistributedSampler, TensorDataset
 
@@ -19,6 +17,7 @@ from rgbd_face.errors import UserError
 from rgbd_face.recognition.phase import Epoch, Phase
 from rgbd_face.recognition.recognizer import Recognizer
 from rgbd_face.training.checkpoints import PhaseRecorder, WholeOrNothing, load_weights
+from rgbd_face.training.trainers import quiet_trainer
 
 log = logging.getLogger(__name__)
 
@@ -91,26 +90,20 @@ def run_phase(
     recorder = PhaseRecorder(checkpoint, on_epoch if alone else None)
     if recorder.unfinished.exists():
         log.info(f"Resuming {name} from {recorder.unfinished}.")
-    logging.getLogger("pytorch_lightning").setLevel(logging.WARNING)
     model.enter_phase(name, settings, seed)
-    with warnings.catch_warnings():
-        # The data is already on the device, which is the user's choice, so no advice applies.
-        warnings.filterwarnings("ignore", ".*(many workers|GPU available but not used|LeafSpec)")
-        Trainer(
-            accelerator=device.type,
-            devices=[device.index or 0] if alone and device.type == "cuda" else processes,
-            # Plain "ddp" starts the whole command again in each process, and with it a sweep.
-            strategy="auto" if alone else "ddp_spawn",
-            use_distributed_sampler=False,
-            # A sweep's jobs under Slurm are separate runs, not ranks of one.
-            plugins=[LightningEnvironment(), WholeOrNothing()],
-            max_epochs=settings.epochs,
-            callbacks=[recorder, _PhaseBar(name)],
-            logger=False,
-            enable_model_summary=False,
-            num_sanity_val_steps=0,
-            default_root_dir=checkpoint.parent,
-        ).fit(
+    with quiet_trainer(
+        device,
+        processes,
+        [WholeOrNothing()],
+        use_distributed_sampler=False,
+        max_epochs=settings.epochs,
+        callbacks=[recorder, _PhaseBar(name)],
+        logger=False,
+        enable_model_summary=False,
+        num_sanity_val_steps=0,
+        default_root_dir=checkpoint.parent,
+    ) as trainer:
+        trainer.fit(
             model.train(),
             datamodule=_Loaders(data, settings.batch_size, seed),
             ckpt_path=recorder.unfinished if recorder.unfinished.exists() else None,

@@ -10,7 +10,6 @@ import torch
 from pydantic import Field, NonNegativeInt
 from torch import Tensor
 
-from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cached, fingerprint
 from rgbd_face.ops.head_crops import SIZE
 from rgbd_face.ops.turning import resize_faces
@@ -18,7 +17,9 @@ from rgbd_face.parts import checked, restore
 from rgbd_face.recognition.embedder import Embedder
 from rgbd_face.recognition.fusion import FusedStreams
 from rgbd_face.recognition.whitening import WithinPersonWhitening
+from rgbd_face.simulation.dataset import check_real_heads
 from rgbd_face.structures import Faces
+from rgbd_face.structures.faces import simulated_rows
 from rgbd_face.training.crowd_weights import Course, Crowd
 from rgbd_face.training.lessons import VIEWS, VIEWS_A_DAY
 
@@ -37,7 +38,7 @@ class _Pretraining:
 
     def __call__(self, descriptor: FusedStreams, faces: Faces) -> None:
         crowd = replace(self.crowd, device=descriptor.original.grid.device)
-        if crowd.photos and _is_simulated(faces):
+        if crowd.photos and simulated_rows(faces.labels).any():
             log.info("The portraits may be the people under test, so fusion does not learn them.")
             crowd = replace(crowd, photos=None)
         descriptor.pretrained_on = (
@@ -68,11 +69,6 @@ class _Pretraining:
         restore(descriptor.whitening, start)
 
 
-def _is_simulated(faces: Faces) -> bool:
-    assert faces.labels is not None
-    return "true" in {str(value).lower() for value in faces.labels.get("simulated", [])}
-
-
 def _frontal(crowd: Faces) -> Faces:
     """Each day's first view, labelled, and at the size of real crops."""
     labels = pd.DataFrame({"subject": [row // VIEWS for row in range(len(crowd))]})
@@ -99,10 +95,7 @@ def fusion(
         heads, adapting: the training of the two head networks, and of the embedder's copy.
         settings: the rest of `FusedStreams`' arguments.
     """
-    if head_model and not head_model.is_file():
-        raise UserError(f"simulation.head_model={head_model} is not a file.")
-    if photos and not photos.is_dir():
-        raise UserError(f"simulation.photos={photos} is not a folder.")
+    check_real_heads(head_model, photos)
     crowd = Crowd(people, seed, head_model, photos, torch.device("cpu"))
     recipe = fingerprint(crowd.identity, vars(heads), vars(adapting), embedder.state_dict())
     descriptor = FusedStreams(embedder, recipe=recipe, **settings)
