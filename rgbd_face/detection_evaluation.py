@@ -20,6 +20,7 @@ from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import write_text
 from rgbd_face.files.boxes import BOX_COLUMNS, read_boxes
+from rgbd_face.files.tables import as_csv
 from rgbd_face.metrics.detection import cascade, match_boxes, score_boxes
 from rgbd_face.parts import checked
 from rgbd_face.simulation.truth import FACE_COLUMNS
@@ -72,7 +73,7 @@ def evaluate_detection(
         found, read, stamped = _detect(
             source, names, detector, settings, cleanup, batch_size, choose_device(device)
         )
-        write_text(out / "detections.csv", found.to_csv(index=False))
+        write_text(out / "detections.csv", as_csv(found, ["recording"]))
         frames, simulated = frames[frames.isin(read)], simulated or stamped
         if frames.empty:
             raise UserError(f"{truth} has no row for any frame that was read. frame counts from 0.")

@@ -64,6 +64,14 @@ def test_a_detector_on_simulated_recordings_scores_as_its_saved_boxes_do(cli, tm
     cli("evaluate_detection", *one, "detector=depth", "out=part")
     assert results(tmp_path / "part")[1]["detector", "all"]["frames"] == 3
 
+    # A recording's name is the user's text, which a spreadsheet must not run.
+    (tmp_path / "sim/session2/s2-walk001").rename(tmp_path / "sim/=1+1")
+    truth = tmp_path / "sim/truth/faces.csv"
+    truth.write_text(truth.read_text().replace("s2-walk001", "=1+1"))
+    cli("evaluate_detection", "source=sim", "detector=depth", "out=renamed")
+    saved = (tmp_path / "renamed/detections.csv").read_text().splitlines()
+    assert {line.partition(",")[0] for line in saved[1:]} == {"s1-walk001", "'=1+1"}
+
 
 @pytest.mark.usefixtures("files")
 @pytest.mark.parametrize(
