@@ -85,7 +85,7 @@ classify:
   checkpoint: null
 
 wandb:
-  _target_: rgbd_face.cli.tracking.WandbTracker
+  _target_: rgbd_face.cli.wandb_logger.WandbTracker
   mode: offline  # offline, online or disabled
   project: rgbd_face
   entity: null

@@ -14,10 +14,10 @@ from rgbd_face.detection.tracking import Tracking as Tracking
 from rgbd_face.detection_evaluation import evaluate_detection as evaluate_detection
 from rgbd_face.errors import UserError as UserError
 from rgbd_face.exporting import export as export
-from rgbd_face.inference.enrolment import enroll as enroll
-from rgbd_face.inference.forgetting import forget as forget
-from rgbd_face.inference.prediction import predict as predict
-from rgbd_face.inference.preparation import prepare as prepare
+from rgbd_face.inference.enroll import enroll as enroll
+from rgbd_face.inference.forget import forget as forget
+from rgbd_face.inference.predict import predict as predict
+from rgbd_face.inference.prepare import prepare as prepare
 from rgbd_face.inspection import inspect as inspect
 from rgbd_face.metrics.scores import Scores as Scores
 from rgbd_face.ops.cropping import Cropper as Cropper

@@ -14,7 +14,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 
 from rgbd_face.bundle.header import FORMAT_VERSION, HEADER, Header, read_header
-from rgbd_face.bundle.vetting import NOT_OURS, build, foreign_classes
+from rgbd_face.bundle.safe_loading import NOT_OURS, build, foreign_classes
 from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError, gist
 from rgbd_face.files.atomic import replacing, write_json

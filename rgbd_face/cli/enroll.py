@@ -7,7 +7,7 @@ from omegaconf import DictConfig
 from rgbd_face.cli.calling import call
 from rgbd_face.cli.detecting import build_detector
 from rgbd_face.cli.source import read_source_keys
-from rgbd_face.inference.enrolment import enroll, is_manifest
+from rgbd_face.inference.enroll import enroll, is_manifest
 
 
 def run(config: DictConfig, out: Path) -> None:

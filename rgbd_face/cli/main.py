@@ -16,7 +16,7 @@ from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from rgbd_face.cli.mistakes import check_shape, explaining_hydra
+from rgbd_face.cli.errors import check_shape, explaining_hydra
 from rgbd_face.cli.overrides import for_hydra
 from rgbd_face.errors import UserError
 

@@ -7,7 +7,7 @@ from omegaconf import DictConfig
 from rgbd_face.cli.calling import call
 from rgbd_face.cli.detecting import build_detector
 from rgbd_face.cli.source import read_source_keys
-from rgbd_face.inference.preparation import prepare
+from rgbd_face.inference.prepare import prepare
 
 
 def run(config: DictConfig, out: Path) -> None:

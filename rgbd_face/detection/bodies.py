@@ -15,8 +15,8 @@ from rgbd_face.detection.base import Detector, Score, require
 from rgbd_face.errors import UserError
 from rgbd_face.extras import missing_extra
 from rgbd_face.files.weights import Weights
-from rgbd_face.ops.patches import boxes_around
-from rgbd_face.ops.suppression import best_boxes
+from rgbd_face.ops.nms import batched_nms
+from rgbd_face.ops.roi import boxes_around
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
@@ -44,7 +44,7 @@ class BodyDetector(Detector):
             frame, boxes, scores = self._find(small / 255)
             boxes = boxes.clamp(0, 1) * boxes.new_tensor([width, height] * 2)
             found = Detections(frame, boxes, scores=scores, frame_count=len(piece))
-            pieces.append(found[best_boxes(frame, boxes, scores, 0.7)])
+            pieces.append(found[batched_nms(frame, boxes, scores, 0.7)])
         return Detections.cat(pieces)
 
     def _input_size(self, height: int, width: int) -> tuple[int, int]:

@@ -1,11 +1,11 @@
 """Heads from depth geometry alone."""
 
 from rgbd_face.detection.base import FACE_HEIGHT, FACE_WIDTH, Detector, Score, focal_length, require
-from rgbd_face.detection.bumps import find_bumps
 from rgbd_face.detection.facing import judge_faces
 from rgbd_face.detection.heads import measure_heads
-from rgbd_face.ops.patches import boxes_around
-from rgbd_face.ops.suppression import best_boxes
+from rgbd_face.detection.proposals import propose_heads
+from rgbd_face.ops.nms import batched_nms
+from rgbd_face.ops.roi import boxes_around
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
@@ -28,12 +28,12 @@ class DepthDetector(Detector):
     def forward(self, frames: Frames) -> Detections:
         depth, focal = require(frames, "depth", "depth"), focal_length(frames)
         step = frames.depth_step
-        bumps = find_bumps(depth, focal / step, max(_LIKELY_BUMP, self.min_score), _MOST_BUMPS)
+        bumps = propose_heads(depth, focal / step, max(_LIKELY_BUMP, self.min_score), _MOST_BUMPS)
         crown, likeness = measure_heads(depth, focal / step, bumps)
         crown = crown * step
         scores, pixels = bumps.score * likeness, (focal / bumps.distance)[:, None]
         # Two bumps on one head, such as its nose and its ear, have the same crown.
-        rows = best_boxes(bumps.frame, boxes_around(crown, pixels * FACE_HEIGHT), scores, 0.2)
+        rows = batched_nms(bumps.frame, boxes_around(crown, pixels * FACE_HEIGHT), scores, 0.2)
         rows = rows[scores[rows] >= self.min_score]
         bumps, crown, pixels = bumps[rows], crown[rows], pixels[rows]
         facing, middle = judge_faces(frames, bumps.frame, crown, bumps.distance, focal)

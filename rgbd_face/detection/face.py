@@ -6,8 +6,8 @@ from torch import Tensor
 
 from rgbd_face.detection.base import Detector, Score, require, rising
 from rgbd_face.detection.yunet import YuNet
-from rgbd_face.ops.patches import box_sizes
-from rgbd_face.ops.suppression import best_boxes
+from rgbd_face.ops.nms import batched_nms
+from rgbd_face.ops.roi import box_sizes
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
@@ -34,7 +34,7 @@ class FaceDetector(Detector):
 def distinct(found: Detections) -> Detections:
     """The best box of each face, by frame and then best first."""
     assert found.scores is not None
-    return found[best_boxes(found.frame, found.boxes, found.scores, SAME_FACE)]
+    return found[batched_nms(found.frame, found.boxes, found.scores, SAME_FACE)]
 
 
 def from_patches(found: Detections, frame: Tensor, corners: Tensor, scales: Tensor) -> Detections:

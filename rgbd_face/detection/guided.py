@@ -18,13 +18,13 @@ from rgbd_face.detection.base import (
     frame_times,
     require,
 )
-from rgbd_face.detection.bumps import find_bumps
 from rgbd_face.detection.face import distinct, from_patches, with_facing
 from rgbd_face.detection.lighting import colour_patches, infrared_patches
+from rgbd_face.detection.proposals import propose_heads
 from rgbd_face.detection.recent import RecentFaces
 from rgbd_face.detection.yunet import YuNet
-from rgbd_face.ops.patches import box_centres, box_sizes, boxes_around
-from rgbd_face.ops.suppression import rank_in_frame
+from rgbd_face.ops.nms import rank_in_frame
+from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
@@ -35,7 +35,7 @@ _REGION_FACES = 2.6
 _GLANCE, _CLOSE_LOOK, _LIKE_A_FACE = 96, 160, 0.2
 # A face found there may be this many times smaller or larger than expected.
 _SIZE_TOLERANCE = 1.9
-# Bumps are searched if they score the first, or score the second and are among a frame's best.
+# Proposals are searched if they score the first, or the second and are among a frame's best.
 _SURE_BUMP, _POSSIBLE_BUMP = 0.88, 0.4
 # How many are the best: usually, and on every few frames, so that clutter hides nobody for long.
 _USUAL_BUMPS, _THOROUGH_BUMPS, _THOROUGH_EVERY = 6, 32, 8
@@ -91,7 +91,7 @@ class GuidedDetector(Detector):
 
     def _head_regions(self, depth: Tensor, focal: float) -> tuple[Tensor, Tensor]:
         """(K,) frame and (K, 4) square round each place where depth suggests a head."""
-        bumps = find_bumps(depth, focal, _POSSIBLE_BUMP, _THOROUGH_BUMPS)
+        bumps = propose_heads(depth, focal, _POSSIBLE_BUMP, _THOROUGH_BUMPS)
         thorough = (bumps.frame + self._frames) % _THOROUGH_EVERY == 0
         best = rank_in_frame(bumps.frame) < _USUAL_BUMPS
         bumps = bumps[thorough | best | (bumps.score >= _SURE_BUMP)]

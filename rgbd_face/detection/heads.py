@@ -9,8 +9,8 @@ import torch
 from torch import Tensor
 
 from rgbd_face.detection.base import rising
-from rgbd_face.detection.bumps import CLEARANCE, IN_THE_WAY, Bumps
-from rgbd_face.ops.patches import pick_patches
+from rgbd_face.detection.proposals import CLEARANCE, IN_THE_WAY, HeadProposals
+from rgbd_face.ops.roi import roi_nearest
 
 _CELL = 0.015
 # Cells to each side of a bump, above it and below it.
@@ -58,12 +58,12 @@ class _Figure:
         return total / self.share(measured, across, down)
 
 
-def measure_heads(depth: Tensor, focal: float, bumps: Bumps) -> tuple[Tensor, Tensor]:
+def measure_heads(depth: Tensor, focal: float, bumps: HeadProposals) -> tuple[Tensor, Tensor]:
     """(K, 2) pixel of each bump's crown, and (K,) from 0 to 1 how like a person's head it is."""
     cell = (_CELL * focal / bumps.distance)[:, None]
     reach = depth.new_tensor([-_SIDE - 0.5, -_ABOVE - 0.5, _SIDE + 0.5, _BELOW + 0.5])
     boxes = bumps.centre.repeat(1, 2) + cell * reach
-    seen = pick_patches(depth, bumps.frame, boxes, 2 * _SIDE + 1, _ABOVE + _BELOW + 1)[:, 0]
+    seen = roi_nearest(depth, bumps.frame, boxes, 2 * _SIDE + 1, _ABOVE + _BELOW + 1)[:, 0]
     relief = (seen - bumps.distance[:, None, None]).where(seen > 0, torch.nan)
     rows, columns = (torch.arange(n, device=depth.device) for n in relief.shape[1:])
 

@@ -13,7 +13,7 @@ from scipy.optimize import linear_sum_assignment
 from torch import Tensor
 
 from rgbd_face.detection.base import FACE_HEIGHT, Detector, focal_length, frame_times
-from rgbd_face.ops.patches import box_centres, box_distances, box_sizes
+from rgbd_face.ops.roi import box_centres, box_distances, box_sizes
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 

@@ -9,7 +9,7 @@ from torch.nn.functional import conv2d, interpolate, pad
 
 from rgbd_face.devices import full_precision
 from rgbd_face.files.weights import Weights
-from rgbd_face.ops.patches import boxes_around
+from rgbd_face.ops.roi import boxes_around
 from rgbd_face.structures import Detections
 
 _FILE = "face_detection_yunet_2023mar.onnx"

@@ -14,7 +14,7 @@ from rgbd_face.gallery.calibration import FALSE_ALARM, FEWEST_PEOPLE, calibrate
 from rgbd_face.gallery.matching import Matcher
 from rgbd_face.gallery.store import Gallery, open_gallery
 from rgbd_face.gallery.templates import BEST_FACES, Templates
-from rgbd_face.inference.shortlist import Wanted
+from rgbd_face.inference.best_shots import Wanted
 from rgbd_face.inference.windows import Window, crop_windows
 from rgbd_face.sources import Source
 

@@ -22,7 +22,7 @@ from rgbd_face.errors import DiskFull, UserError
 from rgbd_face.files.atomic import naming_full_disk, write_json
 from rgbd_face.files.cache import code_fingerprint, fingerprint
 from rgbd_face.files.out_folder import claim, place
-from rgbd_face.inference.following import Follower
+from rgbd_face.inference.pipeline import Pipeline
 from rgbd_face.sources import Recording, Source, find_recordings
 from rgbd_face.sources.dumps import DUMP_SUFFIXES
 from rgbd_face.sources.folder import dump_streams
@@ -49,7 +49,7 @@ class Job:
     """One command's work in `out`, which any number of processes with its settings may share.
 
     Args:
-        settings: what the results depend on, besides the source and the follower.
+        settings: what the results depend on, besides the source and the pipeline.
         results: the files and folders that the command writes in `out`, besides summary.json.
         overwrite: remove those of a run with other settings, and do not refuse.
     """
@@ -59,20 +59,20 @@ class Job:
         command: str,
         source: str | Path | None,
         out: Path,
-        follower: Follower,
+        pipeline: Pipeline,
         settings: Any,
         results: Sequence[str],
         overwrite: bool,
     ) -> None:
         self.recordings = find_recordings(source)
-        self.out, self._follower, self._folder = out, follower, out / PROGRESS
+        self.out, self._pipeline, self._folder = out, pipeline, out / PROGRESS
         self._keys: dict[str, str] = {}
         self._errors: dict[str, str] = {}
         self.live = self.recordings[0].live
         origin = time.time_ns() if self.live else place(source)
         if not self.live and origin != place(out):
             self._leave_out_own_videos()
-        self._identity = fingerprint(origin, follower.description(), settings)
+        self._identity = fingerprint(origin, pipeline.description(), settings)
         names = ["summary.json", *results, PROGRESS]
         self._hold = claim(
             out, command, self._identity, names, overwrite, inputs=[source], shared=True
@@ -129,7 +129,7 @@ class Job:
 
     def _do(self, recording: Recording, work: Work) -> str:
         start = time.perf_counter()
-        source, folder = self._follower.open(recording), self._part_folder(recording)
+        source, folder = self._pipeline.open(recording), self._part_folder(recording)
         key = self._keys[recording.name] = self._key(recording, source)
         if _read_result(folder).get("key") == key:
             return "already done"
@@ -166,7 +166,7 @@ class Job:
             result = self._failure(name) if name in self._errors else _read_result(folder)
             if "key" in result and name not in self._keys:
                 with suppress(UserError, OSError):
-                    self._keys[name] = self._key(recording, self._follower.open(recording))
+                    self._keys[name] = self._key(recording, self._pipeline.open(recording))
             if result.get("settings") == self._identity:
                 failed.append({"recording": name, "error": result["error"]})
             elif result.get("key", "") == self._keys.get(name):

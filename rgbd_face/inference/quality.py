@@ -3,7 +3,7 @@
 import torch
 from torch import Tensor
 
-from rgbd_face.ops.patches import box_sizes, pick_patches
+from rgbd_face.ops.roi import box_sizes, roi_nearest
 from rgbd_face.structures import Detections, Frames
 
 _MIN_FACING = 0.5
@@ -32,7 +32,7 @@ def face_quality(frames: Frames, found: Detections, needs_light: bool) -> Tensor
         quality *= found.facing
         usable &= found.facing >= _MIN_FACING
     if frames.rgb is not None:
-        level = pick_patches(frames.rgb, found.frame, found.boxes, 8, 8).float().mean((1, 2, 3))
+        level = roi_nearest(frames.rgb, found.frame, found.boxes, 8, 8).float().mean((1, 2, 3))
         quality *= (level.clamp(_BLACK, _WELL_LIT) / _WELL_LIT).square()
         if needs_light:
             usable &= level >= _BLACK

@@ -11,7 +11,7 @@ from typing import Self
 import torch
 from torch import Tensor
 
-from rgbd_face.ops.windows import at_least, replicate, window_sums
+from rgbd_face.ops.rank_filters import at_least, replicate, window_sums
 
 # The largest radius. A strip is at least this tall, and a window's count fits in a byte.
 _REACH = 7

@@ -9,7 +9,7 @@ from pydantic import AfterValidator, Field
 from torch import Tensor, nn
 from torch.nn.functional import pad
 
-from rgbd_face.ops import windows
+from rgbd_face.ops import rank_filters
 from rgbd_face.parts import checked
 
 
@@ -64,7 +64,7 @@ def median(depth: Tensor, size: int) -> Tensor:
     padded = pad(depth, (half,) * 4)
     rows, columns = (torch.arange(n, device=depth.device) for n in padded.shape[-2:])
     chequerboard = (rows[:, None] + columns) % 2 * FAR
-    filtered = windows.median(padded.where(padded > 0, chequerboard)[:, 0], size)
+    filtered = rank_filters.median(padded.where(padded > 0, chequerboard)[:, 0], size)
     return filtered[:, None, half:-half, half:-half] * (depth > 0)
 
 

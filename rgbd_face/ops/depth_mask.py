@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rgbd_face.ops.binary import PackedMasks
 from rgbd_face.ops.edges import canny
-from rgbd_face.ops.windows import at_least, median
+from rgbd_face.ops.rank_filters import at_least, median
 
 # The thesis gives neither: the metres that are mapped to 255 and to 1, and Canny's thresholds.
 NEAR, FAR = 0.5, 8.0

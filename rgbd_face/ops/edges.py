@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from rgbd_face.ops.windows import at_least, replicate
+from rgbd_face.ops.rank_filters import at_least, replicate
 
 _TAN_22, _TAN_67 = math.tan(math.pi / 8), math.tan(3 * math.pi / 8)
 

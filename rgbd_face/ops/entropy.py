@@ -11,7 +11,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from rgbd_face.ops.windows import window_sums
+from rgbd_face.ops.rank_filters import window_sums
 
 # Words of histogram per pass. On a CPU they must stay in its cache.
 _CPU_CHUNK, _GPU_CHUNK = 2**17, 2**23

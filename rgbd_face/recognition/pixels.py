@@ -9,7 +9,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from rgbd_face.errors import UserError
 from rgbd_face.ops.intensity import standardise
-from rgbd_face.ops.subspace import principal_axes, spread_rows
+from rgbd_face.ops.pca import principal_axes, spread_rows
 from rgbd_face.parts import checked
 from rgbd_face.recognition.pictures import Modalities, PictureDescriptor
 from rgbd_face.structures import Faces

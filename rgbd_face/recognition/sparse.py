@@ -6,7 +6,7 @@ from torch import Tensor
 from torch.nn.functional import embedding_bag, normalize
 
 from rgbd_face.ops.lasso import lasso
-from rgbd_face.ops.subspace import principal_axes
+from rgbd_face.ops.pca import principal_axes
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Classifier, Labelled
 

@@ -20,8 +20,8 @@ from rgbd_face.simulation.photos import list_sitters
 from rgbd_face.simulation.population import Population, choose_model, warn_if_too_few
 from rgbd_face.simulation.randomness import Key, blotches, floats, noise_source, stream
 from rgbd_face.simulation.rendering import GAMMA, Canvas, Light, Surface, Viewpoint
+from rgbd_face.simulation.sensing import Exposure, sense_windows
 from rgbd_face.simulation.sensors import CAMERAS, Sensor
-from rgbd_face.simulation.windows import Exposure, sense_windows
 from rgbd_face.structures import Detections, Frames
 
 WINDOW_SIZE = 96

@@ -12,7 +12,7 @@ import torch
 from pydantic import Field, NonNegativeInt, PositiveInt, SkipValidation
 
 from rgbd_face.bundle import Bundle
-from rgbd_face.bundle.vetting import NOT_OURS, foreign_classes
+from rgbd_face.bundle.safe_loading import NOT_OURS, foreign_classes
 from rgbd_face.datasets.face_set import FaceSet
 from rgbd_face.datasets.protocols import Auto, SplitRule
 from rgbd_face.datasets.validation import Part

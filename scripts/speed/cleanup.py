@@ -9,7 +9,7 @@ import torch
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.depth_cleanup import MedianCleanup
 from rgbd_face.ops.depth_enhancement import LayeredBilateral, MarkovRandomField
-from rgbd_face.ops.patches import boxes_around
+from rgbd_face.ops.roi import boxes_around
 from rgbd_face.sources import find_recordings
 from rgbd_face.structures import Detections, Frames
 from scripts.speed.bench import Bench, require

@@ -12,7 +12,7 @@ from rgbd_face.detection.depth import DepthDetector
 from rgbd_face.detection.face import FaceDetector
 from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.detection.tracking import Tracking
-from rgbd_face.ops.patches import box_centres
+from rgbd_face.ops.roi import box_centres
 from rgbd_face.sources import SourceSettings, find_recordings
 from rgbd_face.structures import Detections
 from scripts.speed.bench import Bench, require

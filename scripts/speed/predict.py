@@ -10,8 +10,8 @@ import torch
 
 from rgbd_face import Bundle, predict
 from rgbd_face.detection.guided import GuidedDetector
-from rgbd_face.inference.following import Follower
 from rgbd_face.inference.identification import Identifier, views_for
+from rgbd_face.inference.pipeline import Pipeline
 from rgbd_face.sources import Source, SourceSettings
 from rgbd_face.sources.captures import Shot
 from rgbd_face.sources.decoding import decode
@@ -86,12 +86,12 @@ def from_decoded(bench: Bench, frames: int):
     source, folder = Source("walk", DecodedWalk(bench, frames)), walks(bench)
     bundle = Bundle.load(folder / "run/bundle", bench.device)
     identifier = Identifier.load(bundle, folder / "people.db", None)
-    follower = Follower(GuidedDetector(), None, None, None, bench.device)
+    pipeline = Pipeline(GuidedDetector(), None, None, None, bench.device)
 
     def work() -> list[str]:
         names = []
         wanted = views_for(bundle, source)
-        follower.follow(
+        pipeline.follow(
             source, wanted, lambda _, views: names.append(identifier.identify(views)[0])
         )
         return names

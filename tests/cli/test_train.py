@@ -57,7 +57,7 @@ def test_an_interrupted_run_resumes_to_the_same_scores(
 
     stop = 2 if phase == "pretrain" else 6
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr("rgbd_face.cli.tracking.WandbTracker.epoch", interrupt)
+    monkeypatch.setattr("rgbd_face.cli.wandb_logger.WandbTracker.epoch", interrupt)
     assert cli("train", *small, *keys, "out=cut")[0] != 0
     assert not (tmp_path / "cut/metrics.json").exists()
     assert f"Resuming {phase}" in train(*keys, out="cut")["output"]

@@ -7,7 +7,7 @@ import torch
 from PIL import Image
 
 from rgbd_face.detection.depth import DepthDetector
-from rgbd_face.ops.patches import box_centres
+from rgbd_face.ops.roi import box_centres
 from rgbd_face.structures import Frames, Intrinsics
 from tests.detection.running import detect, outcomes
 

@@ -3,7 +3,7 @@ import torch
 
 from rgbd_face.detection.base import FACE_HEIGHT, FACE_WIDTH, Detector
 from rgbd_face.detection.tracking import Tracking
-from rgbd_face.ops.patches import boxes_around
+from rgbd_face.ops.roi import boxes_around
 from rgbd_face.structures import Detections, Frames, Intrinsics
 from tests.detection.running import assert_same, detect
 

@@ -4,11 +4,11 @@ import torch
 from torch.nn.functional import interpolate
 from torch.profiler import ProfilerActivity, profile
 
-from rgbd_face.ops import windows
+from rgbd_face.ops import rank_filters
 from rgbd_face.ops.binary import PackedMasks
 from rgbd_face.ops.depth_mask import nearer_than, outlined_depth
 from rgbd_face.ops.edges import canny
-from rgbd_face.ops.windows import median
+from rgbd_face.ops.rank_filters import median
 from rgbd_face.sources import find_recordings
 
 cv2 = pytest.importorskip("cv2")
@@ -40,7 +40,7 @@ def test_edges_equal_opencv(clouds, device):
 
 @pytest.mark.parametrize("size", [3, 5, 7])
 def test_medians_equal_opencv_across_bands(clouds, size, device, monkeypatch):
-    monkeypatch.setattr(windows, "_CPU_BAND", 4000)
+    monkeypatch.setattr(rank_filters, "_CPU_BAND", 4000)
     pictures = torch.cat([clouds, torch.randint_like(clouds, 256)])
     for picture, ours in zip(pictures, median(pictures.to(device), size).cpu(), strict=True):
         assert np.array_equal(ours, cv2.medianBlur(picture.numpy(), size))

@@ -23,13 +23,13 @@ from rgbd_face.ops.gabor import gabor_magnitudes
 from rgbd_face.ops.hog import hog, pyramid_hog
 from rgbd_face.ops.intensity import standardise, to_unit_range
 from rgbd_face.ops.lasso import lasso
+from rgbd_face.ops.nms import batched_nms, rank_in_frame
 from rgbd_face.ops.outlines import outline_contrast
-from rgbd_face.ops.patches import box_distances, smooth_patches
+from rgbd_face.ops.pca import principal_axes
 from rgbd_face.ops.registration import register
+from rgbd_face.ops.roi import box_distances, roi_align
 from rgbd_face.ops.saliency import saliency
 from rgbd_face.ops.sift import grid_sift
-from rgbd_face.ops.subspace import principal_axes
-from rgbd_face.ops.suppression import best_boxes, rank_in_frame
 from rgbd_face.ops.turning import HeadTurner, imagine_views
 from rgbd_face.structures import Camera, Detections, Frames, Intrinsics
 from tests.fake_device import FAKE, FakeDevice, forget_cached_constants
@@ -102,13 +102,13 @@ OPS = {
     "lbp": lambda x: lbp.uniform_labels(lbp.lbp(x.grey)),
     "patch lbp": lambda x: (lbp.three_patch_lbp(x.grey), lbp.four_patch_lbp(x.grey)),
     "outlines": lambda x: outline_contrast(x.rgb, x.depth, 0.02),
-    "patches": lambda x: smooth_patches(x.rgb, x.frame, x.boxes[:, [0, 0, 2, 2]], 24),
+    "patches": lambda x: roi_align(x.rgb, x.frame, x.boxes[:, [0, 0, 2, 2]], 24),
     "distances": lambda x: box_distances(x.depth, x.frame, x.boxes),
     "register": lambda x: register(x.depth, RIG, x.ir),
     "saliency": lambda x: saliency(x.rgb),
     "sift": lambda x: grid_sift(x.grey, 16, 3),
     "axes": lambda x: principal_axes(x.vectors, 3)[0].abs(),
-    "suppress": lambda x: rank_in_frame(best_boxes(x.frame * 0, x.boxes, x.frame / 4, 0.5)),
+    "suppress": lambda x: rank_in_frame(batched_nms(x.frame * 0, x.boxes, x.frame / 4, 0.5)),
 }
 
 

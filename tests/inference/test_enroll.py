@@ -92,7 +92,7 @@ def test_an_enrolment_that_breaks_off_changes_nothing(tmp_path, known, monkeypat
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("rgbd_face.inference.enrolment.calibrate", fail)
+    monkeypatch.setattr("rgbd_face.inference.enroll.calibrate", fail)
     with pytest.raises(MemoryError):
         enroll(toy.photographs(tmp_path / "new", {50: "ann"}), **known)
     assert len(stored(known["gallery"]).subjects) == 12

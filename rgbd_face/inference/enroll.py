@@ -20,8 +20,8 @@ from rgbd_face.files.tables import tidy_name
 from rgbd_face.gallery.calibration import FALSE_ALARM, calibrate
 from rgbd_face.gallery.store import open_gallery
 from rgbd_face.gallery.templates import QUALITY, Templates
-from rgbd_face.inference.following import VIEWS_TO_LEARN, Follower
 from rgbd_face.inference.identification import TOO_FEW, FalseAlarm, people_in, views_for
+from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Pipeline
 from rgbd_face.inference.windows import Window, crop_windows
 from rgbd_face.parts import checked
 from rgbd_face.sources import Recording, SourceSettings, find_recordings
@@ -77,8 +77,8 @@ def enroll(
             raise UserError(f"source={source} is recordings, and not a manifest. Add {key}.")
         if track is not None and len(recordings) > 1:
             raise UserError(f"track={track} needs one recording, and {source} holds several.")
-        follower = Follower(detector, settings, cleanup, batch_size, device)
-        sets = _from_recordings(recordings, follower, loaded, subject, track)
+        pipeline = Pipeline(detector, settings, cleanup, batch_size, device)
+        sets = _from_recordings(recordings, pipeline, loaded, subject, track)
     labels = pd.concat([faces.labels for faces in sets])
     flags = simulated_rows(labels)
     templates = Templates.cat([_describe(faces, loaded) for faces in sets])
@@ -168,14 +168,14 @@ class _Rows(Manifest):
 
 
 def _from_recordings(
-    recordings: list[Recording], follower: Follower, bundle: Bundle, subject: str, track: int | None
+    recordings: list[Recording], pipeline: Pipeline, bundle: Bundle, subject: str, track: int | None
 ) -> list[Faces]:
     found = []
     for recording in recordings:
-        source = follower.open(recording)
+        source = pipeline.open(recording)
         views: dict[int, list[Window]] = {}
         wanted = views_for(bundle, source, VIEWS_TO_LEARN)
-        seen = follower.follow(source, wanted, views.__setitem__, recording.live)
+        seen = pipeline.follow(source, wanted, views.__setitem__, recording.live)
         for warning in source.warnings:
             log.warning(f"warning: {warning}")
         if not views:

@@ -19,9 +19,9 @@ from rgbd_face.files.cache import fingerprint
 from rgbd_face.files.images import MAX_LEVEL, write_picture
 from rgbd_face.files.tables import as_csv
 from rgbd_face.gallery.templates import QUALITY
-from rgbd_face.inference.following import VIEWS_TO_LEARN, Follower, Wanted, summarise_tracks
 from rgbd_face.inference.job import PROGRESS, Figures, Job, Part
 from rgbd_face.inference.naming import NAME_COLUMNS, PLACE, name_tracks, read_names
+from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Pipeline, Wanted, summarise_tracks
 from rgbd_face.inference.windows import Window, crop_windows
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import checked
@@ -65,10 +65,10 @@ def prepare(
     _earlier_names(out)  # A mistake in it is refused now, and not after a night's work.
     if overwrite:
         _set_aside_edited_manifest(out)
-    follower = Follower(detector, settings, cleanup, batch_size, device)
+    pipeline = Pipeline(detector, settings, cleanup, batch_size, device)
     results = (_MANIFEST, _SHEET, _CROPS)
-    job = Job("prepare", source, out, follower, crops_per_track, results, overwrite)
-    work = partial(_crop_recording, follower, Wanted(crops_per_track), out)
+    job = Job("prepare", source, out, pipeline, crops_per_track, results, overwrite)
+    work = partial(_crop_recording, pipeline, Wanted(crops_per_track), out)
     with job.run(work, shard) as (parts, summary):
         faces = {part.name: pd.read_csv(part.folder / "faces.csv") for part in parts}
         crops = {part.name: _crops_of(part) for part in parts}
@@ -97,7 +97,7 @@ def _earlier_names(out: Path) -> pd.DataFrame | None:
 
 
 def _crop_recording(
-    follower: Follower, wanted: Wanted, out: Path, recording: Recording, source: Source, part: Path
+    pipeline: Pipeline, wanted: Wanted, out: Path, recording: Recording, source: Source, part: Path
 ) -> Figures:
     folder = Path(_CROPS, recording.name)
     (out / _CROPS).mkdir(mode=0o700, exist_ok=True)
@@ -113,7 +113,7 @@ def _crop_recording(
         strip = face_strip(crop_windows(in_order, _THUMBNAILS))
         write_picture(part / f"track{track}.jpg", strip)
 
-    seen = follower.follow(source, wanted, save, recording.live)
+    seen = pipeline.follow(source, wanted, save, recording.live)
     seen.faces.to_csv(part / "faces.csv", index=False)
     crops = pd.DataFrame(rows, columns=_CROP_COLUMNS).sort_values(["track", "frame"])
     crops.to_csv(part / "crops.csv", index=False, float_format="%.3f")

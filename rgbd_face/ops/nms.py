@@ -5,7 +5,7 @@ from torch import Tensor
 from torchvision.ops import nms
 
 
-def best_boxes(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) -> Tensor:
+def batched_nms(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) -> Tensor:
     """Rows that no better box of their frame overlaps by this IoU, by frame and then best first."""
     order = scores.argsort(descending=True, stable=True)
     order = order[frame[order].argsort(stable=True)]

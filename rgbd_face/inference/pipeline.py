@@ -18,8 +18,8 @@ from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.detection.tracking import Tracking
 from rgbd_face.devices import choose_device
 from rgbd_face.files.boxes import BOX_COLUMNS
+from rgbd_face.inference.best_shots import BestShots, Wanted
 from rgbd_face.inference.quality import face_quality
-from rgbd_face.inference.shortlist import Shortlist, Wanted
 from rgbd_face.inference.windows import Window
 from rgbd_face.ops.depth_cleanup import KeepDepth
 from rgbd_face.ops.flatness import face_relief
@@ -46,7 +46,7 @@ class Sighting:
     frames: int
 
 
-class Follower:
+class Pipeline:
     """Reads, detects and tracks, in memory that grows only by a table row for each face."""
 
     def __init__(
@@ -91,7 +91,7 @@ class Follower:
             live: Ctrl-C ends the recording, and not the program.
         """
         self.tracking.reset()
-        shortlist, rows, count = Shortlist(wanted), [np.empty((0, len(FACE_COLUMNS)))], 0
+        shortlist, rows, count = BestShots(wanted), [np.empty((0, len(FACE_COLUMNS)))], 0
         progress = tqdm(desc=source.name, unit="frame", leave=False, disable=None)
         is_quick = isinstance(self.tracking.detector, DepthDetector | GuidedDetector)
         stream = streaming(

@@ -47,7 +47,7 @@ class _Candidate(NamedTuple):
     face: int
 
 
-class Shortlist:
+class BestShots:
     """For each live track, its best slots of time, and the best view in each."""
 
     def __init__(self, wanted: Wanted) -> None:

@@ -12,8 +12,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
-from rgbd_face.ops.patches import boxes_around, pick_pixels
-from rgbd_face.ops.suppression import best_boxes, rank_in_frame
+from rgbd_face.ops.nms import batched_nms, rank_in_frame
+from rgbd_face.ops.roi import boxes_around, pick_pixels
 from rgbd_face.structures.batch import Batch
 
 # Depth is searched on a grid of about this focal length, on which a head at 8 m is 3 pixels wide.
@@ -38,7 +38,7 @@ _CHEST = [(x, y) for x in (-0.1, 0.0, 0.1) for y in (0.25, 0.35)]
 
 
 @dataclass(frozen=True, eq=False)
-class Bumps(Batch):
+class HeadProposals(Batch):
     """frame: (K,) int64. centre: (K, 2) pixels. distance: (K,) metres. score: (K,) 0 to 1."""
 
     frame: Tensor
@@ -47,7 +47,7 @@ class Bumps(Batch):
     score: Tensor
 
 
-def find_bumps(depth: Tensor, focal: float, min_score: float, most: int) -> Bumps:
+def propose_heads(depth: Tensor, focal: float, min_score: float, most: int) -> HeadProposals:
     """Up to `most` of the best places in each frame of (N, 1, H, W) depth, best first."""
     stride = max(1, round(focal / _GRID_FOCAL))
     first = stride // 2
@@ -57,15 +57,15 @@ def find_bumps(depth: Tensor, focal: float, min_score: float, most: int) -> Bump
         relief = _relief(grid, focal, bumps, offsets)
         bumps = bumps[((relief > CLEARANCE) | (relief < -IN_THE_WAY)).any(1)]
     score = _score(grid, focal, bumps)
-    bumps = Bumps(bumps.frame, bumps.centre, bumps.distance, score)[score >= min_score]
+    bumps = HeadProposals(bumps.frame, bumps.centre, bumps.distance, score)[score >= min_score]
     extent = boxes_around(bumps.centre, (0.24 * focal / bumps.distance)[:, None])
-    bumps = bumps[best_boxes(bumps.frame, extent, bumps.score, 0.25)]
+    bumps = bumps[batched_nms(bumps.frame, extent, bumps.score, 0.25)]
     bumps = bumps[rank_in_frame(bumps.frame) < most]
     centre = (bumps.centre - 0.5) * stride + first + 0.5
-    return Bumps(bumps.frame, centre, bumps.distance, bumps.score)
+    return HeadProposals(bumps.frame, centre, bumps.distance, bumps.score)
 
 
-def _lattice(grid: Tensor, focal: float) -> Bumps:
+def _lattice(grid: Tensor, focal: float) -> HeadProposals:
     """Measured pixels that face the camera, thinned to about `_SPACING` apart."""
     z = grid[:, 0]
     rows, columns = (torch.arange(n, device=z.device) for n in z.shape[1:])
@@ -74,7 +74,7 @@ def _lattice(grid: Tensor, focal: float) -> Bumps:
     nearest = (_SPACING * focal / 1.5 / (both & -both)).clamp(min=_NEAREST)
     frame, row, column = ((z > nearest) & _faces_camera(z, focal)).nonzero().T
     distance = z[frame, row, column]
-    return Bumps(frame, torch.stack([column, row], dim=1) + 0.5, distance, distance)
+    return HeadProposals(frame, torch.stack([column, row], dim=1) + 0.5, distance, distance)
 
 
 def _faces_camera(z: Tensor, focal: float) -> Tensor:
@@ -86,7 +86,9 @@ def _faces_camera(z: Tensor, focal: float) -> Tensor:
     return (left - right).abs_().maximum((up - down).abs_()) < limit
 
 
-def _relief(grid: Tensor, focal: float, bumps: Bumps, offsets: list[tuple[float, float]]) -> Tensor:
+def _relief(
+    grid: Tensor, focal: float, bumps: HeadProposals, offsets: list[tuple[float, float]]
+) -> Tensor:
     """(K, P) how far behind each place the depth at each offset from it is; inf at a hole."""
     across, down = grid.new_tensor(offsets).T
     distance = bumps.distance[:, None]
@@ -95,7 +97,7 @@ def _relief(grid: Tensor, focal: float, bumps: Bumps, offsets: list[tuple[float,
     return (seen - distance).masked_fill_(seen == 0, torch.inf)
 
 
-def _score(grid: Tensor, focal: float, bumps: Bumps) -> Tensor:
+def _score(grid: Tensor, focal: float, bumps: HeadProposals) -> Tensor:
     relief = _relief(grid, focal, bumps, _CORE + _HALO + _CHEST)
     core, halo, chest = relief.split([len(_CORE), len(_HALO), len(_CHEST)], dim=1)
     solid = (1 - (core / CLEARANCE) ** 4).clamp(min=0) + 0.6 * core.isinf()

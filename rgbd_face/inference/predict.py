@@ -16,15 +16,15 @@ from rgbd_face.detection.base import Detector
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import replacing
 from rgbd_face.files.tables import as_csv
-from rgbd_face.inference.following import (
+from rgbd_face.inference.identification import FalseAlarm, Identifier, views_for
+from rgbd_face.inference.job import VIDEOS, Figures, Job, Part
+from rgbd_face.inference.pipeline import (
     REPORTED_COLUMNS,
     TRACK_COLUMNS,
-    Follower,
+    Pipeline,
     Wanted,
     summarise_tracks,
 )
-from rgbd_face.inference.identification import FalseAlarm, Identifier, views_for
-from rgbd_face.inference.job import VIDEOS, Figures, Job, Part
 from rgbd_face.inference.windows import Window
 from rgbd_face.ops.flatness import FLAT_RELIEF
 from rgbd_face.parts import checked
@@ -80,20 +80,20 @@ def predict(
     """
     if gallery and not bundle:
         raise UserError(f"gallery={gallery} needs the bundle that it was made with. Add bundle=.")
-    follower = Follower(detector, settings, cleanup, batch_size, device)
+    pipeline = Pipeline(detector, settings, cleanup, batch_size, device)
     identifier = None
     if bundle:
         identifier = Identifier.load(Bundle.load(bundle, device), gallery, false_alarm)
     descriptor = identifier.bundle.model.descriptor if identifier else None
     # A model that names people in the dark needs infrared too: it shows who faces the camera.
     if descriptor is None or ("rgb" in descriptor.inputs and "ir" not in descriptor.reads):
-        follower.spare_infrared()
+        pipeline.spare_infrared()
     depends_on = [identifier and identifier.identity, video, video and blur]
     results = [*_TABLES, VIDEOS] if video else [*_TABLES]
-    job = Job("predict", source, out, follower, depends_on, results, overwrite)
+    job = Job("predict", source, out, pipeline, depends_on, results, overwrite)
     if video and job.live:
         raise UserError("video=true reads a recording twice, so it cannot be live. Record first.")
-    work = partial(_predict_recording, follower, identifier, out / VIDEOS if video else None, blur)
+    work = partial(_predict_recording, pipeline, identifier, out / VIDEOS if video else None, blur)
     with job.run(work, shard) as (parts, summary):
         for name, columns in _TABLES.items():
             _join(parts, name, columns, out)
@@ -111,7 +111,7 @@ def predict(
 
 
 def _predict_recording(
-    follower: Follower,
+    pipeline: Pipeline,
     identifier: Identifier | None,
     videos: Path | None,
     blur: Blur,
@@ -127,7 +127,7 @@ def _predict_recording(
         assert identifier is not None
         verdicts.append((track, len(windows), *identifier.identify(windows)))
 
-    seen = follower.follow(source, wanted, name, recording.live)
+    seen = pipeline.follow(source, wanted, name, recording.live)
     warnings = [obstacle] if obstacle else []
     kinds = {"track": int, "faces_compared": int, "subject": str, "similarity": float}
     named = pd.DataFrame(verdicts, columns=list(kinds)).astype(kinds).round({"similarity": 4})

@@ -41,21 +41,21 @@ def pick_pixels(images: Tensor, frame: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return storage.index_select(0, index.flatten()).view(index.shape) * inside
 
 
-def pick_patches(images: Tensor, frame: Tensor, boxes: Tensor, width: int, height: int) -> Tensor:
+def roi_nearest(images: Tensor, frame: Tensor, boxes: Tensor, width: int, height: int) -> Tensor:
     """(K, C, height, width) of the images' own type: the pixel under each cell of each box."""
     across, down = ((torch.arange(n, device=boxes.device) + 0.5) / n for n in (width, height))
     x1, y1, x2, y2 = boxes.T[..., None, None]
     return pick_pixels(images, frame, x1 + (x2 - x1) * across, y1 + (y2 - y1) * down[:, None])
 
 
-def smooth_patches(images: Tensor, frame: Tensor, boxes: Tensor, size: int) -> Tensor:
+def roi_align(images: Tensor, frame: Tensor, boxes: Tensor, size: int) -> Tensor:
     """(K, C, size, size) float32 of square boxes: bilinear, or means of four pixels if shrunk."""
     cell = box_sizes(boxes)[:, :1] / size
     step = cell.clamp(min=1)
     # Where the box is enlarged the picks are whole pixels, and only the first of them are used.
     corner = torch.where(cell < 1, (boxes[:, :2] - 0.5).floor(), boxes[:, :2] - step / 2)
     count = size + 2
-    picks = pick_patches(images, frame, torch.cat([corner, corner + step * count], 1), count, count)
+    picks = roi_nearest(images, frame, torch.cat([corner, corner + step * count], 1), count, count)
     centres = torch.arange(size, device=boxes.device) + 0.5
     places = (boxes[:, :2] - corner)[..., None] + cell[..., None] * centres
     x, y = (places * (2 / count / step[..., None]) - 1).unbind(1)
@@ -66,6 +66,6 @@ def smooth_patches(images: Tensor, frame: Tensor, boxes: Tensor, size: int) -> T
 def box_distances(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
     """(K,) median depth in the middle of each box; 0 where that is mostly holes."""
     middles = boxes_around(box_centres(boxes), box_sizes(boxes) * 0.6)
-    samples = pick_patches(depth, frame, middles, 9, 9).flatten(1)
+    samples = roi_nearest(depth, frame, middles, 9, 9).flatten(1)
     median = samples.where(samples > 0, torch.nan).nanmedian(1).values
     return median.where((samples > 0).float().mean(1) > 0.25, 0)
