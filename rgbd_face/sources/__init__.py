@@ -5,8 +5,8 @@ for recording in find_recordings("recordings/"):
         ...
 """
 
-from rgbd_face.sources.finding import Recording, find_recordings
+from rgbd_face.sources.finding import Recording, Survey, find_recordings, survey
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.sources.source import Source
 
-__all__ = ["Recording", "Source", "SourceSettings", "find_recordings"]
+__all__ = ["Recording", "Source", "SourceSettings", "Survey", "find_recordings", "survey"]

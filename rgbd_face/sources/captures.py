@@ -47,12 +47,16 @@ class Reader(ABC):
     modes: the makers' names for the streams' formats.
     tolerance: how far apart in seconds two pictures of one moment can be.
     timed: whether times come from the camera's clock, so that a gap is a dropped frame.
+    fps_assumed: whether nothing says how far apart in time its frames are.
+    still: whether it is one photograph.
     tum_style: whether it is laid out as TUM's recordings are, whose depth is not millimetres.
     """
 
     modalities: tuple[Modality, ...]
     tolerance = 0.5 / DEFAULT_FPS
     timed = False
+    fps_assumed = False
+    still = False
     tum_style = False
     pairing_remedy = "Read one stream alone, with modalities=[rgb] or modalities=[depth]."
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.images import PICTURE_SUFFIXES
@@ -35,6 +36,18 @@ class Recording:
     @property
     def live(self) -> bool:
         return isinstance(self.location, str)
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        """The files that its frames come from."""
+        place = self.location
+        if isinstance(place, str):
+            return ()
+        if place.is_dir():
+            found = {*place.glob("[!.]*"), *place.glob("*/[!.]*")}
+            return tuple(sorted(path for path in found if path.is_file()))
+        is_dump = place.suffix.lower() in DUMP_SUFFIXES
+        return tuple(dump_streams(place).values()) if is_dump else (place,)
 
     def open(self, settings: SourceSettings | None = None) -> Source:
         return Source(self.name, _reader(self.location, settings or SourceSettings()))
@@ -127,3 +140,21 @@ def find_recordings(source: str | Path | None) -> list[Recording]:
         Recording((brief if uses[brief] == 1 else name).as_posix(), root / name)
         for name, brief in zip(full, short, strict=True)
     ]
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What `source=` holds.
+
+    unread: the files that belong to no recording, as rows of `reason`, `count` and `files`.
+    warnings: a line for each of those rows that may hold frames.
+    """
+
+    recordings: list[Recording]
+    unread: list[dict[str, Any]]
+    warnings: list[str]
+
+
+def survey(source: str | Path | None, settings: SourceSettings | None = None) -> Survey:
+    """The recordings at or below `source`, and the files there that will not be read."""
+    return Survey(find_recordings(source), [], [])

@@ -110,6 +110,13 @@ class FolderReader(Reader):
             unnamed = {m: count for m, count in self.counts.items() if m not in self.files}
             self.numbering = by_name(self.files, unnamed, fps, location)
         self.tolerance, self.timed = self.numbering.tolerance, self.numbering.fps is not None
+        self.still = max(self.counts.values(), default=0) == 1
+        self.fps_assumed = not (self.still or self.timed or self.settings.fps)
+        if self.fps_assumed:
+            self.warn(
+                f"{location} has no time stamps, so {fps:g} frames a second were assumed. "
+                "If you know the rate, set fps=."
+            )
         self.assume(fps=self.numbering.fps or fps)
         index_files = {path.name.lower() for path in list_files(folder, (".txt",))}
         self.tum_style = self.timed or "depth.txt" in index_files
@@ -166,6 +173,8 @@ class FolderReader(Reader):
 
 class PictureReader(Reader):
     """One colour picture, as a recording of one frame."""
+
+    still = True
 
     def __init__(self, path: Path, settings: SourceSettings) -> None:
         super().__init__(path, settings)

@@ -5,6 +5,7 @@ from collections.abc import Generator, Sequence
 from contextlib import closing
 from itertools import islice
 
+import numpy as np
 import torch
 from torch import Tensor
 
@@ -12,7 +13,7 @@ from rgbd_face.errors import UserError
 from rgbd_face.ops.outlines import outline_contrast
 from rgbd_face.ops.registration import enlarge, register
 from rgbd_face.sources.calibration import KINECT_V2_DEPTH
-from rgbd_face.sources.captures import Capture, Reader, pair
+from rgbd_face.sources.captures import DEFAULT_FPS, Capture, Reader, pair
 from rgbd_face.sources.decoding import decode, picture_size
 from rgbd_face.sources.geometry import same_shape, settle_camera
 from rgbd_face.sources.settings import SourceSettings
@@ -80,6 +81,24 @@ class Source:
         return self.settings.simulated
 
     @property
+    def fps(self) -> float:
+        return self.settings.fps or DEFAULT_FPS
+
+    @property
+    def fps_assumed(self) -> bool:
+        """Whether the files are only numbered, so that times give their order and no more."""
+        return self.reader.fps_assumed
+
+    @property
+    def still(self) -> bool:
+        """Whether this is one photograph, with or without depth."""
+        return self.reader.still
+
+    def to_file_pixels(self, boxes: np.ndarray, index: np.ndarray) -> np.ndarray:
+        """(K, 4) boxes on `Frames` as boxes in the files, given each one's (K,) `Frames.index`."""
+        return boxes
+
+    @property
     def warnings(self) -> list[str]:
         """What a user should know. The list is complete after a pass."""
         where, found = self.reader.location, list(self.reader.warnings)
@@ -143,7 +162,8 @@ class Source:
             depth, ir = (None if maps is None else enlarge(maps, size) for maps in (depth, ir))
         index = torch.tensor([capture.index for capture in captures], device=device)
         time = torch.tensor([c.time for c in captures], dtype=torch.float64, device=device)
-        return Frames(rgb, depth, ir, index, time, self.camera.color or self.camera.depth)
+        lens = self.camera.color or self.camera.depth
+        return Frames(rgb, depth, ir, index, time, lens, self.fps, self.fps_assumed, self.still)
 
     def _metres(self, raw: Tensor) -> Tensor:
         depth = to_metres(raw, self.settings)

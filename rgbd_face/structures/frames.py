@@ -20,6 +20,9 @@ class Frames(Batch):
     index: (N,) int64 position in the recording, from 0.
     time: (N,) float64 seconds from the recording's start.
     intrinsics: the lens of colour's grid, or else of the only one, where known.
+    fps: frames a second, where known or assumed.
+    fps_assumed: the files are only numbered, so `time` gives their order and not the real gaps.
+    still: the recording is one photograph.
     """
 
     rgb: Tensor | None = None
@@ -28,6 +31,9 @@ class Frames(Batch):
     index: Tensor | None = None
     time: Tensor | None = None
     intrinsics: Intrinsics | None = None
+    fps: float | None = None
+    fps_assumed: bool = False
+    still: bool = False
 
     @property
     def depth_step(self) -> int:

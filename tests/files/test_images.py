@@ -122,5 +122,5 @@ def test_what_file_managers_leave_is_not_read(tmp_path):
         (tmp_path / name).write_bytes(b"\0\5\26\7")
     (tmp_path / "walk.bag/depth/Thumbs.db").touch()
     (tmp_path / "walk.bag/depth/9.png").mkdir()
-    frames, warnings = w.read(tmp_path)
+    frames, warnings = w.read(tmp_path, fps=30)
     assert (w.numbers(frames), warnings) == (w.pairs(0, 1, 2, 3), "")

@@ -28,10 +28,20 @@ def test_names_clutter_and_accents_do_not_matter(tmp_path, names):
     for junk in ("color/Thumbs.db", "color/._3.png", "depth/._3.png", "depth/.DS_Store"):
         (folder / junk).write_bytes(b"junk")
     (folder / "color").rename(folder / "RGB")
-    frames, warnings = w.read(folder)
+    frames, warnings = w.read(folder, fps=30)
     assert w.numbers(frames) == w.pairs(*range(12))
     assert frames.index.tolist() == list(range(12))
     assert not warnings
+
+
+def test_a_rate_that_nothing_states_is_known_to_be_assumed(tmp_path):
+    frames, warnings = w.read(w.write_folder(tmp_path / "a"))
+    assert (frames.fps, frames.fps_assumed, frames.still) == (30, True, False)
+    assert "30 frames a second were assumed" in warnings
+    frames, warnings = w.read(tmp_path / "a", fps=5)
+    assert (frames.fps, frames.fps_assumed, warnings) == (5, False, "")
+    frames, warnings = w.read(tmp_path / "a/color/0.png")
+    assert (frames.fps_assumed, frames.still, warnings) == (False, True, "")
 
 
 def test_a_dropped_frame_costs_only_itself(tmp_path):
