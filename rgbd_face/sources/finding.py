@@ -110,7 +110,9 @@ def _is_recording(folder: Path) -> bool:
     return _is_ros2_bag(folder) or bool(folder_streams(folder))
 
 
-def find_recordings(source: str | Path | None) -> list[Recording]:
+def find_recordings(
+    source: str | Path | None, settings: SourceSettings | None = None
+) -> list[Recording]:
     """The recordings at or below `source`, in counting order. None is opened yet.
 
     Each is named by its path below `source`, less the suffix. Loose pictures count, one recording

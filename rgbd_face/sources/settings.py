@@ -72,6 +72,7 @@ class SourceSettings(_Keys):
     sensor: str | None = None
     simulated: bool = False
     modalities: Annotated[tuple[Modality, ...], Field(min_length=1)] = MODALITIES
+    spare_ir: bool = False  # Set by commands that use infrared only where there is no colour.
     max_frames: PositiveInt | None = None
     topics: dict[Modality, str] = {}
     live: LiveSettings = LiveSettings()

@@ -48,6 +48,9 @@ class Source:
             raise UserError(
                 f"{reader.location} has none of modalities=[{','.join(self.settings.modalities)}]."
             )
+        if self.settings.spare_ir and "rgb" in wanted and "ir" in wanted:
+            wanted.remove("ir")
+            reader.settings = SourceSettings(modalities=tuple(wanted)).over(self.settings)
         self._wanted = wanted
         self._needed = set(wanted) - {"ir"} or set(wanted)
         self.unpaired: Counter[Modality] = Counter()
