@@ -1,6 +1,7 @@
 """Whole pictures from a camera."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from torch import Tensor
 
@@ -31,9 +32,9 @@ class Frames(Batch):
     index: Tensor | None = None
     time: Tensor | None = None
     intrinsics: Intrinsics | None = None
-    fps: float | None = None
-    fps_assumed: bool = False
-    still: bool = False
+    fps: Any = None
+    fps_assumed: Any = False
+    still: Any = False
 
     @property
     def depth_step(self) -> int:
