@@ -27,6 +27,10 @@ class Descriptor(nn.Module, ABC):
     pretrained_on: str | None = None
     # True if it needs so little memory for each face that a GPU can take thousands at once.
     is_light = False
+    # The plain cosine that 0.1% of impostor pairs reach, where that is known beforehand.
+    match_threshold: float | None = None
+    # True if it is trained with labels, so that those people look further apart than strangers.
+    learns_identities = False
 
     @property
     @abstractmethod
@@ -64,6 +68,9 @@ class Classifier(nn.Module, ABC):
     images_per_person = 50
     # False if `fit` chooses nothing. It then gets every image as training, and no validation.
     validates = True
+
+    def adapt_to(self, descriptor: Descriptor) -> None:
+        """Called before `fit`, and after loading, with the descriptor whose features it gets."""
 
     @abstractmethod
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:

@@ -33,6 +33,7 @@ class Recognizer(nn.Module):
     def __init__(self, descriptor: Descriptor, classifier: Classifier) -> None:
         super().__init__()
         self.descriptor, self.classifier = descriptor, classifier
+        classifier.adapt_to(descriptor)
         # Who each column of the scores is, once fitted.
         self.subjects: list[str] = []
         # Neither part need hold a tensor.
