@@ -1,11 +1,14 @@
 """What every detector is."""
 
-from typing import Annotated
+from dataclasses import replace
+from itertools import chain
+from typing import Annotated, Any
 
 from pydantic import Field
 from torch import Tensor, nn
 
 from rgbd_face.errors import UserError
+from rgbd_face.files.pictures import as_levels, as_pictures
 from rgbd_face.structures import Detections, Frames
 from rgbd_face.structures.faces import Modality
 
@@ -15,7 +18,9 @@ Score = Annotated[float, Field(gt=0, le=1)]
 FACE_WIDTH, FACE_HEIGHT = 0.14, 0.19
 # Focal length over picture width where the lens is unknown: between a Kinect v1's and a v2's.
 _USUAL_FOCAL = 0.7
-_USUAL_FPS = 30
+# Frames a second where the rate is unknown. Too slow a guess only widens the search; too fast a
+# one loses people.
+_SLOW_FPS = 5
 
 
 class Detector(nn.Module):
@@ -23,10 +28,30 @@ class Detector(nn.Module):
 
     Rows come in order of frame, and how the recording is cut into batches does not change them.
 
+    Call it on `Frames`, or on anything that `as_pictures` takes. Those are unrelated pictures, and
+    `frame` is each one's position.
+
     takes_coarse_depth: whether it heeds `Frames.depth_step`, which saves enlarging every frame.
+    reads_infrared: whether it looks at infrared where there is colour too.
+    is_light: whether a frame takes it about as long as reading one, so that the two share cores.
     """
 
     takes_coarse_depth = False
+    reads_infrared = True
+    is_light = False
+
+    def __call__(self, frames: Any) -> Detections:
+        if not isinstance(frames, Frames):
+            return Detections.cat([self._in_picture(picture) for picture in as_pictures(frames)])
+        if frames.rgb is not None and frames.rgb.is_floating_point():
+            frames = replace(frames, rgb=as_levels(frames.rgb))
+        found: Detections = super().__call__(frames)
+        return found
+
+    def _in_picture(self, picture: Tensor) -> Detections:
+        self.reset()
+        device = next(chain(self.parameters(), self.buffers()), picture).device
+        return replace(self(Frames(picture[None].to(device), still=True)), frame_count=1)
 
     def forward(self, frames: Frames) -> Detections:
         raise NotImplementedError
@@ -57,10 +82,10 @@ def focal_length(frames: Frames) -> float:
 
 
 def frame_times(frames: Frames, frames_before: int) -> list[float]:
-    """Seconds into the recording, at the usual rate if the frames do not say."""
-    if frames.time is not None:
+    """Seconds into the recording, at a slow rate if the frames do not say."""
+    if frames.time is not None and not frames.fps_assumed:
         return frames.time.tolist()
-    return [(frames_before + row) / _USUAL_FPS for row in range(len(frames))]
+    return [(frames_before + row) / _SLOW_FPS for row in range(len(frames))]
 
 
 def rising(value: Tensor, zero: float, one: float) -> Tensor:

@@ -18,7 +18,8 @@ class DepthDetector(Detector):
     Colour or infrared, where there is any, only helps to judge `facing` and to centre the box.
     """
 
-    takes_coarse_depth = True
+    takes_coarse_depth = is_light = True
+    reads_infrared = False
 
     @checked
     def __init__(self, min_score: Score = 0.5) -> None:

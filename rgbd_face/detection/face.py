@@ -2,23 +2,37 @@
 
 from dataclasses import replace
 
+import torch
 from torch import Tensor
+from torch.nn.functional import avg_pool2d
 
-from rgbd_face.detection.base import Detector, Score, require, rising
+from rgbd_face.detection.base import Detector, Score, rising
+from rgbd_face.detection.lighting import whole_pictures
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.nms import batched_nms
-from rgbd_face.ops.roi import box_sizes
+from rgbd_face.ops.regions import box_regions, cut_regions
+from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around, roi_nearest
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
 # Two boxes with a larger IoU are one face.
 SAME_FACE = 0.3
+# YuNet is sure of faces up to about this many pixels high, and has lost them at twice that.
+_LARGEST = 512
+# Each level of the image pyramid is this many times smaller, and so costs next to nothing.
+_SHRINK = 8
+# A face over this height is found again in a patch: so many pixels, and so many faces, across.
+_LARGE, _PATCH, _PATCH_FACES = 360, 256, 1.6
+_LIKE_A_FACE = 0.4
+# A face with this score is one even where it overlaps a large face, as a child's may.
+_BEYOND_DOUBT = 0.9
 
 
 class FaceDetector(Detector):
     """YuNet on every pixel of every frame. It needs no depth."""
 
     takes_coarse_depth = True
+    reads_infrared = False
 
     @checked
     def __init__(self, min_score: Score = 0.6) -> None:
@@ -27,8 +41,39 @@ class FaceDetector(Detector):
         self.network = YuNet()
 
     def forward(self, frames: Frames) -> Detections:
-        rgb = require(frames, "rgb", "face")
-        return with_facing(distinct(self.network(rgb, self.min_score)))
+        return with_facing(scan(self.network, whole_pictures(frames, "face"), self.min_score))
+
+
+def scan(network: YuNet, pictures: Tensor, min_score: float) -> Detections:
+    """The faces of every size in (N, 3, H, W) pictures, by frame and then best first."""
+    found = distinct(network(pictures, min_score))
+    if min(pictures.shape[2:]) <= _LARGEST:
+        return found
+    large = _large_faces(network, pictures, min_score)
+    if not len(large):
+        return found
+    assert found.scores is not None
+    # An eye or an ear of a large face can pass for a small one.
+    offsets = (box_centres(found.boxes)[:, None] - box_centres(large.boxes)).abs()
+    within = (offsets < 0.7 * box_sizes(large.boxes)).all(2) & (found.frame[:, None] == large.frame)
+    own = (found.scores >= _BEYOND_DOUBT) & (box_sizes(found.boxes)[:, 1] < _LARGE)
+    return distinct(Detections.merge([found[own | ~within.any(1)], large]))
+
+
+def _large_faces(network: YuNet, pictures: Tensor, min_score: float) -> Detections:
+    count, _, height, width = pictures.shape
+    rows = torch.arange(count, device=pictures.device)
+    whole = torch.tensor([0.0, 0, width, height], device=pictures.device).expand(count, 4)
+    small = roi_nearest(pictures, rows, whole, 2 * width // _SHRINK, 2 * height // _SHRINK)
+    hints = scan(network, avg_pool2d(small.float(), 2), min(min_score, _LIKE_A_FACE))
+    hints = hints[box_sizes(hints.boxes)[:, 1] * _SHRINK > _LARGE]
+    if not len(hints):
+        return hints
+    sides = box_sizes(hints.boxes)[:, 1:] * _SHRINK * _PATCH_FACES
+    squares = boxes_around(box_centres(hints.boxes) * _SHRINK, sides)
+    found = network(cut_regions(pictures, hints.frame, box_regions(squares), _PATCH), min_score)
+    found = found[box_sizes(found.boxes)[:, 1] > _PATCH / _PATCH_FACES / 2]
+    return distinct(from_patches(found, hints.frame, squares[:, :2], sides[:, 0] / _PATCH))
 
 
 def distinct(found: Detections) -> Detections:

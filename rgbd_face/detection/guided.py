@@ -18,8 +18,8 @@ from rgbd_face.detection.base import (
     frame_times,
     require,
 )
-from rgbd_face.detection.face import distinct, from_patches, with_facing
-from rgbd_face.detection.lighting import colour_patches, infrared_patches
+from rgbd_face.detection.face import distinct, from_patches, scan, with_facing
+from rgbd_face.detection.lighting import colour_patches, infrared_patches, whole_pictures
 from rgbd_face.detection.proposals import propose_heads
 from rgbd_face.detection.recent import RecentFaces
 from rgbd_face.detection.yunet import YuNet
@@ -58,7 +58,7 @@ class GuidedDetector(Detector):
         sweep: seconds between searches of the whole frame, or None for none.
     """
 
-    takes_coarse_depth = True
+    takes_coarse_depth = is_light = True
 
     @checked
     def __init__(
@@ -74,10 +74,10 @@ class GuidedDetector(Detector):
         self._recent = RecentFaces()
 
     def forward(self, frames: Frames) -> Detections:
-        if frames.ir is None or frames.depth is None:
-            rgb = require(frames, "rgb", "guided")
+        if frames.ir is None:
+            require(frames, "rgb", "guided")
         if frames.depth is None and self.sweep is not None:
-            return with_facing(distinct(self.network(rgb, self.min_score)))
+            return with_facing(scan(self.network, whole_pictures(frames, "guided"), self.min_score))
         depth = require(frames, "depth", "guided with detector.sweep=null")
         times = frame_times(frames, self._frames)
         frame, regions = self._head_regions(depth, focal_length(frames) / frames.depth_step)
@@ -138,7 +138,7 @@ class GuidedDetector(Detector):
         if not due:
             return []
         rows = torch.tensor(due, device=depth.device)
-        found = self.network(frames.rgb[rows], min(_SWEPT_FACE, self.min_score))
+        found = scan(self.network, frames.rgb[rows], min(_SWEPT_FACE, self.min_score))
         return [replace(found, frame=rows[found.frame])]
 
     def _follow(self, frames: Frames, times: list[float], faces: Detections) -> list[Detections]:

@@ -9,7 +9,7 @@ from torch import Tensor
 
 from rgbd_face.detection.base import Detector, Score, focal_length, require
 from rgbd_face.detection.body_following import BodyFollower
-from rgbd_face.detection.face import distinct, from_patches, with_facing
+from rgbd_face.detection.face import distinct, from_patches, scan, with_facing
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.depth_mask import nearer_than, outlined_depth
 from rgbd_face.ops.roi import box_distances, box_sizes, roi_align, roi_nearest
@@ -20,6 +20,9 @@ from rgbd_face.structures import Detections, Frames
 _SENSOR_FOCAL = 366
 # A body's box often grazes the head, so it is widened by this share of its width all round.
 _SLACK = 0.05
+# A body that the picture cuts off is at least this many times as high as wide. In a portrait, half
+# of what shows would end at the nose.
+_SLENDERNESS = 3
 
 
 class KarPOV(Detector):
@@ -30,10 +33,12 @@ class KarPOV(Detector):
         min_score: the least score of a face.
         upper: the share of a body's height that is searched.
         enlarge: how many times that part is enlarged.
-        canvas: the most pixels along its longer side, since YuNet misses very large faces.
+        canvas: the most pixels along its longer side.
         behind: metres behind a body at which depth is cut.
         follow: frames for which bodies are tracked when none is detected.
     """
+
+    reads_infrared = False
 
     @checked
     def __init__(
@@ -76,8 +81,11 @@ class KarPOV(Detector):
     ) -> Detections:
         """Lines 25 to 31: mask each body, crop its upper part, enlarge that, and find faces."""
         width, height = box_sizes(bodies).unbind(1)
+        cut_off = bodies[:, 3] > (1 - _SLACK) * rgb.shape[2]
+        stature = height.maximum(_SLENDERNESS * width * cut_off)
+        upper = (stature * self.upper).minimum(height)
         corner = bodies[:, :2] - _SLACK * width[:, None]
-        size = torch.stack([width * (1 + 2 * _SLACK), height * self.upper + width * _SLACK], dim=1)
+        size = torch.stack([width * (1 + 2 * _SLACK), upper + width * _SLACK], dim=1)
         side = size.amax(1, keepdim=True).clamp(min=self.canvas / self.enlarge)
         squares = torch.cat([corner, corner + side], dim=1)
         patches = roi_align(rgb, frame, squares, self.canvas)
@@ -86,7 +94,7 @@ class KarPOV(Detector):
         patches *= (steps < size[:, :1])[:, None, None] & (steps < size[:, 1:])[:, None, :, None]
         if len(frame):
             patches *= self._masks(depth, pitch, frame, bodies, squares)
-        faces = self.network(patches, self.min_score)
+        faces = scan(self.network, patches, self.min_score)
         return from_patches(faces, frame, corner, side[:, 0] / self.canvas)
 
     def _masks(

@@ -2,12 +2,24 @@
 
 from torch import Tensor
 
+from rgbd_face.detection.base import require
 from rgbd_face.ops.roi import roi_align
 from rgbd_face.structures import Frames
 
 # Grey levels of the middle of a patch: what a dim one is raised to, and below which it is dark.
 _WELL_LIT, _DARK = 80.0, 25.0
 _INFRARED_LEVEL = 150.0
+
+
+def whole_pictures(frames: Frames, detector: str) -> Tensor:
+    """(N, 3, H, W) from 0 to 255: colour, or infrared where there is no colour."""
+    if frames.rgb is not None or frames.ir is None:
+        return require(frames, "rgb", detector)
+    # The sensor's own lamp lights the nearest person best, so the brightest tenth sets the level.
+    grey = frames.ir.clamp(min=0).sqrt()
+    level = grey[..., ::4, ::4].flatten(1).quantile(0.9, dim=1).clamp(min=1e-6)
+    grey *= _INFRARED_LEVEL / level[:, None, None, None]
+    return grey.clamp_(max=255).expand(-1, 3, -1, -1)
 
 
 def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tuple[Tensor, Tensor]:

@@ -54,6 +54,7 @@ class Tracking(Detector):
         super().__init__()
         self.detector, self.patience = detector, patience
         self.takes_coarse_depth = detector.takes_coarse_depth
+        self.reads_infrared, self.is_light = detector.reads_infrared, detector.is_light
         self.reset()
 
     def reset(self) -> None:

@@ -12,21 +12,22 @@ from torch import Tensor, nn
 from tqdm import tqdm
 
 from rgbd_face.detection.base import Detector
-from rgbd_face.detection.depth import DepthDetector
-from rgbd_face.detection.face import FaceDetector
-from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.detection.tracking import Tracking
 from rgbd_face.devices import choose_device
+from rgbd_face.errors import UserError
 from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.inference.best_shots import BestShots, Wanted
 from rgbd_face.inference.quality import face_quality
-from rgbd_face.inference.windows import Window
+from rgbd_face.inference.windows import Window, crop_windows
+from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.depth_cleanup import KeepDepth
 from rgbd_face.ops.flatness import face_relief
 from rgbd_face.parts import describe
 from rgbd_face.sources import Recording, Source, SourceSettings
 from rgbd_face.sources.streaming import streaming
 from rgbd_face.structures import Detections, Frames
+from rgbd_face.structures.faces import Modality
+from rgbd_face.structures.tracks import Shots, Tracks
 
 REPORTED_COLUMNS = ["frame", "time", "track", *BOX_COLUMNS, "score", "distance_m"]
 FACE_COLUMNS = [*REPORTED_COLUMNS, "relief", "quality"]
@@ -44,6 +45,26 @@ class Sighting:
 
     faces: pd.DataFrame
     frames: int
+
+
+@dataclass(frozen=True)
+class Describer:
+    """How faces become features. The descriptor is on the pipeline's device.
+
+    impostors: the mean and standard deviation of the cosine between different people's faces.
+    """
+
+    cropper: Cropper
+    descriptor: Any
+    impostors: tuple[float, float] | None = None
+
+    @property
+    def inputs(self) -> tuple[Modality, ...]:
+        return tuple(self.descriptor.inputs)
+
+    @property
+    def reads(self) -> tuple[Modality, ...]:
+        return tuple(getattr(self.descriptor, "reads", self.inputs))
 
 
 class Pipeline:
@@ -64,11 +85,12 @@ class Pipeline:
         self.settings = settings or SourceSettings()
         self.batch_size = batch_size
 
-    def spare_infrared(self) -> None:
-        """Leave infrared unread unless the detector may want it: it costs as much as depth."""
-        streams = tuple(name for name in self.settings.modalities if name != "ir")
-        if streams and isinstance(self.tracking.detector, DepthDetector | FaceDetector):
-            self.settings = SourceSettings(modalities=streams).over(self.settings)
+    def spare_infrared(self, describer: Describer | None = None) -> None:
+        """Leave infrared unread beside colour unless a part wants it: it costs as much as depth."""
+        # A model that names people in the dark needs infrared too: it shows who faces the camera.
+        wanted = describer and ("rgb" not in describer.inputs or "ir" in describer.reads)
+        if not (wanted or self.tracking.reads_infrared):
+            self.settings = SourceSettings(spare_ir=True).over(self.settings)
 
     def description(self) -> list[Any]:
         """Every setting that a result depends on."""
@@ -78,12 +100,48 @@ class Pipeline:
         return recording.open(self.settings)
 
     @torch.no_grad()
+    def run(
+        self,
+        source: Source,
+        describer: Describer | None = None,
+        shots: int = 10,
+        keep: Callable[[Frames, Detections, float], None] | None = None,
+        on_frames: Callable[[Frames], None] | None = None,
+        live: bool = False,
+    ) -> Tracks:
+        wanted, kept, features = Wanted(shots), [], []
+        if describer:
+            if lacking := [name for name in describer.inputs if name not in source.modalities]:
+                raise UserError(
+                    f"{source.reader.location} has no {lacking[0]}, and the model needs it. Use "
+                    f"a model that reads {' and '.join(source.modalities)} alone."
+                )
+            wanted = Wanted.to_describe(shots, describer.cropper, describer.inputs)
+        views: dict[int, list[Window]] = {}
+        seen = self.follow(source, wanted, views.__setitem__, live, on_frames)
+        for track, windows in sorted(views.items()):
+            if describer:
+                features.append(describer.descriptor(crop_windows(windows, describer.cropper)))
+            for w in windows:
+                kept.append((track, w.frame, w.quality))
+                if keep:
+                    images: Any = {name: image[None].cpu() for name, image in w.images.items()}
+                    place = torch.from_numpy(w.box)[None], torch.from_numpy(w.landmarks)[None]
+                    found = Detections(torch.tensor([0]), *place, track=torch.tensor([track]))
+                    keep(Frames(**images, index=torch.tensor([w.frame])), found, w.quality)
+        number, frame, quality = torch.tensor(kept).reshape(-1, 3).T
+        rows = (torch.cat(features).cpu() if kept else torch.empty(0, 0)) if describer else None
+        best = Shots(number.long(), frame.long(), quality, rows)
+        return Tracks(seen.faces.assign(tracklet=seen.faces["track"]), best, seen.frames)
+
+    @torch.no_grad()
     def follow(
         self,
         source: Source,
         wanted: Wanted,
         track_ended: Callable[[int, list[Window]], None],
         live: bool = False,
+        on_frames: Callable[[Frames], None] | None = None,
     ) -> Sighting:
         """Call `track_ended` for each track that has views, with them, best first.
 
@@ -93,17 +151,18 @@ class Pipeline:
         self.tracking.reset()
         shortlist, rows, count = BestShots(wanted), [np.empty((0, len(FACE_COLUMNS)))], 0
         progress = tqdm(desc=source.name, unit="frame", leave=False, disable=None)
-        is_quick = isinstance(self.tracking.detector, DepthDetector | GuidedDetector)
         stream = streaming(
             source,
             self.device,
             self.batch_size or (_LIVE_BATCH if live else None),
             self.cleanup,
             coarse=self.tracking.takes_coarse_depth,
-            share_cores=is_quick and "depth" in source.modalities,
+            share_cores=self.tracking.is_light and "depth" in source.modalities,
         )
         with progress, suppress(*[KeyboardInterrupt] if live else []), stream as batches:
             for frames in batches:
+                if on_frames:
+                    on_frames(frames)
                 if len(found := self.tracking(frames)):
                     quality = face_quality(frames, found, wanted.needs_light)
                     rows.append(_face_rows(frames, found, quality))
