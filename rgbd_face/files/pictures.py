@@ -51,7 +51,7 @@ def as_levels(pictures: Tensor) -> Tensor:
     values = pictures.float()
     low, high = float(values.min()), float(values.max())
     top = 1 if pictures.is_floating_point() and high < _UNIT_RANGE else 255
-    if not (low >= -top / 4 and high < top * _UNIT_RANGE):
+    if not (low > -high / 4 - 1e-6 and high < top * _UNIT_RANGE):
         raise UserError(
             f"A picture's values run from {low:g} to {high:g}. Give them from 0 to 255, or as "
             "floats from 0 to 1, before any normalisation."

@@ -54,7 +54,7 @@ def test_a_face_beyond_depth_is_caught_by_a_sweep_and_then_followed(people):
     frames = people["person-standing"][[0] * 12]
     rgb, depth = frames.rgb.clone(), torch.zeros_like(frames.depth)
     rgb[:2], depth[:, :, -40:] = 128, 3.0
-    frames = replace(frames, rgb=rgb, depth=depth, time=torch.arange(12.0).double() / 10)
+    frames = Frames(rgb, depth, time=torch.arange(12.0).double() / 10, intrinsics=frames.intrinsics)
     assert detect(GuidedDetector(sweep=0.5), frames, 4).frame.tolist() == list(range(5, 12))
     assert len(detect(GuidedDetector(sweep=None), frames)) == 0
 
