@@ -1,9 +1,11 @@
 """What training needs of a data set."""
 
+from abc import ABC, abstractmethod
 from typing import Protocol
 
 import torch
 
+from rgbd_face.datasets.store import FaceStore
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.structures import Faces
 
@@ -15,3 +17,24 @@ class FaceSet(Protocol):
 
     def load(self, cropper: Cropper, device: torch.device) -> Faces:
         """Every face, on the CPU, with labels. `device` does the cropping."""
+
+
+class StoredFaceSet(ABC):
+    """A data set whose crops stay on disk."""
+
+    name: str
+
+    @abstractmethod
+    def open(self, cropper: Cropper, device: torch.device) -> FaceStore:
+        """Every face, cut once and then read as needed. `device` does the cropping."""
+
+    def load(self, cropper: Cropper, device: torch.device) -> Faces:
+        """Every face in memory, on the CPU, with labels."""
+        return self.open(cropper, device)[:]
+
+
+def open_faces(data: FaceSet, cropper: Cropper, device: torch.device) -> FaceStore:
+    """The faces of any data set. One with a `load` of its own is held in memory."""
+    if isinstance(data, StoredFaceSet) and type(data).load is StoredFaceSet.load:
+        return data.open(cropper, device)
+    return FaceStore.of(data.load(cropper, device))

@@ -49,5 +49,5 @@ def stacked(rows: list[Images], *, repeat_border: bool) -> Frames:
         mode = "replicate" if name == "rgb" and repeat_border else "constant"
         return pad(image, margins, mode) if any(margins) else image
 
-    stacks = {name: torch.stack([padded(name, row[name]) for row in rows]) for name in rows[0]}
+    stacks: dict[str, Any] = {n: torch.stack([padded(n, row[n]) for row in rows]) for n in rows[0]}
     return Frames(**stacks, intrinsics=None)

@@ -1,27 +1,45 @@
-"""Tensors kept on disk under a hash of everything that they were computed from."""
+"""Results kept on disk under a hash of everything that they were computed from.
+
+An entry is a folder, KIND/HASH. It lists the people whose faces it holds, by hashes of their names.
+"""
 
 import json
 import os
+import re
 import shutil
 import time
-from collections.abc import Callable
+import weakref
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
+from tempfile import TemporaryDirectory, mkdtemp
 from typing import Any
+from uuid import uuid4
 
 import platformdirs
 import torch
 import xxhash
-from safetensors import SafetensorError
+from filelock import FileLock
 from safetensors.torch import load_file, save_file
 from torch import Tensor
 
-from rgbd_face.files.atomic import PARTIAL, replacing
+from rgbd_face.errors import UserError
+from rgbd_face.files.atomic import PARTIAL, naming_full_disk
+from rgbd_face.files.locks import is_held
+from rgbd_face.files.tables import tidy_name
 
 MOST_BYTES, _MOST_SECONDS = 20 * 2**30, 30 * 24 * 3600
-# What the simulator made, which is slow to make again.
-_SIMULATED_KINDS = ("simulated", "whitening", "learnt")
+_LOCKS, _SIZES, _PEOPLE, _TENSORS = ".locks", "sizes.json", ".people", "tensors.safetensors"
+# The folder may be one that the user keeps other things in. Version 0.1 wrote single files.
+_ENTRY = re.compile(rf"[0-9a-f]{{32}}(\.safetensors)?|{re.escape(PARTIAL)}.*")
+
+
+class Erased(UserError):
+    """`forget` took an entry from under a run."""
+
+    def __init__(self, *_: object) -> None:
+        super().__init__("This run's faces were erased from the cache. Run the command again.")
 
 
 def cache_folder() -> Path:
@@ -46,56 +64,172 @@ def code_fingerprint() -> str:
     return fingerprint(sorted(Path(__file__).parents[1].rglob("*.py")))
 
 
-def cached(kind: str, inputs: Any, compute: Callable[[], dict[str, Tensor]]) -> dict[str, Tensor]:
-    """What `compute` gives, on the CPU. It runs only if `inputs` are new to the cache."""
-    path = cache_folder() / kind / f"{fingerprint(inputs, code_fingerprint())}.safetensors"
-    try:
-        tensors = load_file(path)
-    except (FileNotFoundError, SafetensorError):
-        tensors = {name: value.cpu().contiguous() for name, value in compute().items()}
-    else:
-        with suppress(OSError):  # A cache that cannot be written to can still be read.
-            os.utime(path)
-        return tensors
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-    _prune()
-    # Another process may erase the scratch file, or on Windows hold the same result open.
-    with suppress(FileNotFoundError, PermissionError), replacing(path) as scratch:
-        save_file(tensors, scratch)
-    return tensors
+class Entry:
+    """A folder in the cache, which is not pruned while this object lives.
 
-
-def erase_cached_faces() -> int:
-    """Delete the crops and features of users' own data, half-written ones too, and count them.
-
-    A file holds a whole data set and no names, so erasing one person means erasing all.
+    Args:
+        inputs: all that the content depends on, as `fingerprint` takes it.
+        write: fills an empty folder with files. It runs only if `inputs` are new to the cache.
+        subjects: the real people whose faces, or anything made from them, the entry holds.
+            None does not say, and such an entry is erased along with anybody.
     """
-    paths = [path for path in _entries() if path.parent.name not in _SIMULATED_KINDS]
-    for path in paths:
-        _delete(path)
-    return len(paths)
+
+    def __init__(
+        self,
+        kind: str,
+        inputs: Any,
+        write: Callable[[Path], None],
+        subjects: Iterable[str] | None = None,
+    ) -> None:
+        self.folder = cache_folder() / kind / fingerprint(inputs, code_fingerprint())
+        people = None if subjects is None else "\n".join(sorted(map(_alias, set(subjects))))
+        with naming_full_disk(self.folder):
+            is_writable = self._hold()
+            if not _is_whole(self.folder):
+                if is_writable:
+                    _prune()
+                else:
+                    self._elsewhere = TemporaryDirectory()
+                    self.folder = Path(self._elsewhere.name, self.folder.name)
+                self._write(write, people)
+            with suppress(OSError):  # A cache that cannot be written to can still be read.
+                _list_people(self.folder, people)  # The same faces may come under other names.
+                os.utime(self.folder)
+
+    def _hold(self) -> bool:
+        locks = cache_folder() / _LOCKS
+        lock = FileLock(locks / f"{self.folder.name}-{uuid4().hex[:8]}.lock", thread_local=False)
+        try:
+            for folder in (cache_folder(), locks, self.folder.parent):
+                folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+            with FileLock(locks / "turn"):
+                lock.acquire()
+        except OSError:
+            return False
+        weakref.finalize(self, _release, lock, os.getpid())
+        return True
+
+    def _write(self, write: Callable[[Path], None], people: str | None) -> None:
+        scratch = Path(mkdtemp(prefix=f"{PARTIAL}{self.folder.name}-", dir=self.folder.parent))
+        try:
+            _list_people(scratch, people)
+            write(scratch)
+            sizes = {path.name: path.stat().st_size for path in scratch.iterdir()}
+            (scratch / _SIZES).write_text(json.dumps(sizes))
+            for path in scratch.iterdir():
+                path.chmod(0o600)
+            if self.folder.exists() and not _is_whole(self.folder):
+                _delete(self.folder)
+            scratch.rename(self.folder)
+        except OSError:
+            if not scratch.exists():
+                raise Erased from None
+            if not _is_whole(self.folder):  # If it is, another process was quicker.
+                raise
+        finally:
+            _delete(scratch)
 
 
-def _entries() -> list[Path]:
-    """Only what `cached` wrote, since the folder may be one that the user keeps other things in."""
-    names = (f"{'[0-9a-f]' * 32}.safetensors", f"{PARTIAL}*")
-    return [path for name in names for path in cache_folder().glob(f"*/{name}")]
+def cached(
+    kind: str,
+    inputs: Any,
+    compute: Callable[[], dict[str, Tensor]],
+    subjects: Iterable[str] | None = None,
+) -> dict[str, Tensor]:
+    """What `compute` gives, on the CPU. The other arguments are `Entry`'s."""
+    computed: dict[str, Tensor] = {}
+
+    def write(folder: Path) -> None:
+        computed.update({name: value.cpu().contiguous() for name, value in compute().items()})
+        if folder.exists():
+            save_file(computed, folder / _TENSORS)
+
+    try:
+        entry = Entry(kind, inputs, write, subjects)
+    except Erased:
+        if not computed:
+            raise
+        return computed
+    return computed or load_file(entry.folder / _TENSORS)
+
+
+def erase_cached_faces(subject: str | None = None) -> int:
+    """Delete every entry that holds `subject`, or does not say whom it holds, and count them.
+
+    Half-written entries and those in use go too. With no `subject`, every real person's do.
+    """
+
+    def holds_them(entry: Path) -> bool:
+        try:
+            lists = [path.read_text() for path in entry.glob(f"*{_PEOPLE}")]
+        except FileNotFoundError:
+            return True
+        return not lists or any(_alias(subject) in text if subject else text for text in lists)
+
+    entries = list(filter(holds_them, _entries()))
+    for entry in entries:
+        _delete(entry)
+    return len(entries)
+
+
+def _alias(subject: str) -> str:
+    return xxhash.xxh3_64_hexdigest(tidy_name(str(subject)).casefold().encode(errors="replace"))
+
+
+def _list_people(folder: Path, people: str | None) -> None:
+    if people is not None and not (path := folder / f"{fingerprint(people)}{_PEOPLE}").exists():
+        path.touch(0o600)
+        path.write_text(people)
+
+
+def _release(lock: FileLock, owner: int) -> None:
+    if os.getpid() == owner:  # A forked worker's copy must not end its parent's hold.
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
+
+
+def _is_whole(entry: Path) -> bool:
+    try:
+        sizes = json.loads((entry / _SIZES).read_bytes())
+        return all((entry / name).stat().st_size == size for name, size in sizes.items())
+    except (OSError, ValueError):
+        return False
+
+
+def _entries() -> Iterator[Path]:
+    """A user's own folder may be named by a hash too, but it has no list of sizes."""
+    for path in cache_folder().glob("*/*"):
+        if _ENTRY.fullmatch(path.name) and ("." in path.name or (path / _SIZES).exists()):
+            yield path
 
 
 def _delete(path: Path) -> None:
     with suppress(FileNotFoundError):
-        shutil.rmtree(path) if path.is_dir() else path.unlink()
+        if path.is_dir():  # Renamed first, so that what a kill leaves is still known as ours.
+            shutil.rmtree(path.rename(path.with_name(f"{PARTIAL}{uuid4().hex}")))
+        else:
+            path.unlink()
 
 
 def _prune() -> None:
-    """Keep what was used lately, as far as there is room."""
-    stats = {}
-    for path in _entries():
-        with suppress(FileNotFoundError):
-            stats[path] = path.stat()
-    total = 0
-    for path, stat in sorted(stats.items(), key=lambda item: -item[1].st_mtime):
-        total += stat.st_size
-        if total > MOST_BYTES or time.time() - stat.st_mtime > _MOST_SECONDS:
-            with suppress(PermissionError):  # Windows keeps a file that is in use.
-                _delete(path)
+    """Keep what is in use, each kind's latest entry however large, and then what fits."""
+    locks = cache_folder() / _LOCKS
+    with FileLock(locks / "turn"):
+        in_use = [lock.name.partition("-")[0] for lock in locks.glob("*.lock") if is_held(lock)]
+        entries = []
+        for entry in _entries():
+            with suppress(FileNotFoundError):
+                files = entry.iterdir() if entry.is_dir() else [entry]
+                entries.append((entry.stat().st_mtime, sum(f.stat().st_size for f in files), entry))
+        total, kinds = 0, set()
+        for used, size, entry in sorted(entries, reverse=True):
+            is_latest = entry.parent not in kinds and not entry.name.startswith(PARTIAL)
+            fits = total + size <= MOST_BYTES
+            is_wanted = (fits or is_latest) and time.time() - used < _MOST_SECONDS
+            if is_wanted or any(key in entry.name for key in in_use):
+                total += size if fits else 0
+                kinds |= {entry.parent} if is_latest else set()
+            else:
+                with suppress(PermissionError):  # Windows keeps a file that is open.
+                    _delete(entry)

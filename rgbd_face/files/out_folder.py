@@ -11,12 +11,13 @@ from pathlib import Path
 from typing import Any
 from uuid import uuid4
 
-from filelock import FileLock, Timeout
+from filelock import FileLock
 from pydantic import TypeAdapter, ValidationError
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import PARTIAL, naming_full_disk, scratch_folder, write_json
 from rgbd_face.files.cache import fingerprint
+from rgbd_face.files.locks import is_held
 
 log = logging.getLogger(__name__)
 
@@ -50,7 +51,7 @@ def claim(
         out.mkdir(parents=True, exist_ok=True)
         state.mkdir(mode=0o700, exist_ok=True)
         with FileLock(state / "turn"):
-            working = [lock.name for lock in state.glob("*.lock") if _is_held(lock)]
+            working = [lock.name for lock in state.glob("*.lock") if is_held(lock)]
             if not all(shared and name.startswith(identity) for name in working):
                 raise UserError(f"Another run is writing to {out}. Wait, or choose another out=.")
             if not working:
@@ -90,17 +91,6 @@ def remove(out: Path, paths: Iterable[Path]) -> None:
     with scratch_folder(out) as doomed:
         for number, path in enumerate(filter(Path.exists, paths)):
             path.rename(doomed / str(number))
-
-
-def _is_held(lock: Path) -> bool:
-    """One that is not is removed."""
-    try:
-        with FileLock(lock, timeout=0):
-            pass
-    except Timeout:
-        return True
-    lock.unlink(missing_ok=True)
-    return False
 
 
 def _leftovers(out: Path, results: Sequence[str]) -> set[Path]:

@@ -1,11 +1,11 @@
 """CSV files as people and spreadsheets save them."""
 
 import csv
-import io
 import re
 import unicodedata
-from collections.abc import Iterable
-from itertools import zip_longest
+from collections.abc import Iterable, Iterator
+from functools import lru_cache
+from itertools import chain, islice, repeat
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +14,7 @@ import pandas as pd
 from rgbd_face.errors import UserError
 
 _DELIMITERS = ",;\t|"
+_MOST_TITLE_ROWS = 1000
 # Far beyond any pixel, frame or score, and small enough for float32 to square.
 _LARGEST = 1e15
 _THOUSANDS = r"-?[1-9]\d{0,2}[MARK]\d{3}"
@@ -31,33 +32,18 @@ def read_table(path: Path, key_column: str) -> pd.DataFrame:
     the file becomes `origin_`.
     """
     try:
-        text = path.read_text(encoding="utf-8-sig")
-        delimiter, header_row, rows = _split(text, key_column, path)
+        delimiter, header_row = _find_header(path, key_column)
+        rows = islice(enumerate(_rows(path, delimiter), start=1), header_row, None)
+        columns = _read_columns(path, rows, delimiter)
     except FileNotFoundError:
         raise UserError(f"{path} does not exist.") from None
     except (UnicodeDecodeError, csv.Error) as error:
         raise UserError(f"{path} is not UTF-8 CSV ({error}). Save it as 'CSV UTF-8'.") from None
-
-    header = [name.lower() for name in rows[header_row]]
-    header = ["origin_" if name == "origin" else name for name in header]
-    named = [name for name in header if name]
-    if repeated := [name for name in named if named.count(name) > 1]:
-        raise UserError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
-    width = len(header) - header[::-1].index(named[-1])
-    records = []
-    for number, cells in enumerate(rows[header_row + 1 :], start=header_row + 2):
-        origin = f"{path}, row {number}"
-        if any(cells[width:]):
-            raise UserError(
-                f"{origin}: there are more cells than the {width} headers. "
-                f"Put quotes around any value with {delimiter!r} in it."
-            )
-        if any(cells):
-            records.append({**dict(zip_longest(header, cells, fillvalue="")), "origin": origin})
-    if not records:
+    if not columns["origin"]:
         raise UserError(f"{path} has a header and no rows.")
-    table = pd.DataFrame(records, columns=[*named, "origin"])
-    table[key_column] = [tidy_name(name) for name in table[key_column]]
+    tidy = {name: tidy_name(name) for name in set(columns[key_column])}
+    columns[key_column] = [tidy[name] for name in columns[key_column]]
+    table = pd.DataFrame({name: pd.Series(columns.pop(name)) for name in list(columns)}, copy=False)
     table.attrs["decimal_comma"] = delimiter == ";"
     return table
 
@@ -67,21 +53,53 @@ def tidy_name(name: str) -> str:
     return " ".join(unicodedata.normalize("NFC", name).split())
 
 
-def _split(text: str, key_column: str, path: Path) -> tuple[str, int, list[list[str]]]:
-    """The delimiter under which `key_column` is a header, that row's position, and all the rows."""
+def _rows(path: Path, delimiter: str) -> Iterator[list[str]]:
+    with path.open(encoding="utf-8-sig") as file:
+        for row in csv.reader(file, delimiter=delimiter, skipinitialspace=True):
+            cells = map(str.strip, row)
+            yield [_GUARDED.sub("", cell) if cell[:1] == "'" else cell for cell in cells]
+
+
+def _find_header(path: Path, key_column: str) -> tuple[str, int]:
+    """The delimiter under which `key_column` is a header, and that row's position."""
     for delimiter in _DELIMITERS:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        rows = [[_GUARDED.sub("", cell.strip()) for cell in row] for row in reader]
-        for position, cells in enumerate(rows):
+        for position, cells in enumerate(islice(_rows(path, delimiter), _MOST_TITLE_ROWS)):
             if key_column in map(str.lower, cells):
-                return delimiter, position, rows
-    first = text.strip().partition("\n")[0][:120]
+                return delimiter, position
+    first = next((",".join(row) for row in _rows(path, ",") if any(row)), "")[:120]
     raise UserError(f"{path}, row 1: the header has no '{key_column}' column. It reads {first!r}.")
+
+
+def _read_columns(
+    path: Path, rows: Iterator[tuple[int, list[str]]], delimiter: str
+) -> dict[str, list[str]]:
+    """The cells under each header of numbered `rows`, of which the first is the header."""
+    header = ["origin_" if name == "origin" else name for name in map(str.lower, next(rows)[1])]
+    named = [name for name in header if name]
+    if repeated := [name for name in named if named.count(name) > 1]:
+        raise UserError(f"{path} has two columns named '{repeated[0]}'. Rename one.")
+    width = len(header) - header[::-1].index(named[-1])
+    columns: dict[str, list[str]] = {name: [] for name in (*header, "origin")}
+    # Equal cells become one object, which is most of the memory of a long table.
+    shared = {name: lru_cache(2**15)(str) for name in header}
+    for number, cells in rows:
+        origin = f"{path}, row {number}"
+        if any(cells[width:]):
+            raise UserError(
+                f"{origin}: there are more cells than the {width} headers. "
+                f"Put quotes around any value with {delimiter!r} in it."
+            )
+        if any(cells):
+            for name, cell in zip(header, chain(cells, repeat("")), strict=False):
+                columns[name].append(shared[name](cell))
+            columns["origin"].append(origin)
+    columns.pop("", None)
+    return columns
 
 
 def _doubtful_marks(table: pd.DataFrame, columns: list[str]) -> str:
     """The marks that could as well be separating thousands in a cell like 1,234 or 1.234."""
-    cells = pd.Series(table[columns].to_numpy().ravel(), dtype=str)
+    cells = pd.Series(pd.unique(table[columns].to_numpy().ravel()), dtype=str)
     commas = cells[cells.str.contains(",", regex=False)]
     if commas.empty:
         return ""
@@ -96,17 +114,18 @@ def read_numbers(table: pd.DataFrame, columns: list[str]) -> np.ndarray:
     numbers = np.full((len(table), len(columns)), np.nan, dtype=np.float32)
     doubtful = _doubtful_marks(table, columns)
     for position, column in enumerate(columns):
-        cells = table[column]
+        which, distinct = pd.factorize(table[column], use_na_sentinel=False)
+        cells = pd.Series(distinct, dtype=str)
         values = pd.to_numeric(cells.str.replace(",", "."), errors="coerce")
         bad = (cells != "") & ~(values.abs() <= _LARGEST)
         for mark in doubtful:
             bad |= cells.str.fullmatch(_THOUSANDS.replace("MARK", mark))
         if bad.any():
-            row = table[bad].iloc[0]
+            row = table[bad.to_numpy()[which]].iloc[0]
             raise UserError(
                 f"{row['origin']}: {column} is {row[column]!r}. Write a plain number like 1234.5."
             )
-        numbers[:, position] = values
+        numbers[:, position] = values.to_numpy()[which]
     return numbers
 
 

@@ -1,18 +1,19 @@
 """Simulated faces as a data set."""
 
 import json
-from dataclasses import replace
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Literal, get_args
 
 import pandas as pd
 import torch
 from pydantic import NonNegativeInt, PositiveInt
-from torch import Tensor
 from tqdm import tqdm
 
+from rgbd_face.datasets.face_set import StoredFaceSet
+from rgbd_face.datasets.store import FaceStore, in_order, write_crops
 from rgbd_face.errors import UserError
-from rgbd_face.files.cache import cached, fingerprint
+from rgbd_face.files.cache import Entry, fingerprint
 from rgbd_face.files.images import PICTURE_SUFFIXES
 from rgbd_face.files.listing import list_files
 from rgbd_face.ops.cropping import Cropper
@@ -28,6 +29,7 @@ _LIKENESSES: dict[Design, tuple[str, int, int, Sensor]] = {
     "iiitd": ("IIIT-D", 106, 20, "kinect1"),
     "eurecom": ("EURECOM", 52, 9, "kinect1"),
 }
+_LABELS = "labels.json"
 
 
 def check_real_heads(head_model: Path | None, photos: Path | None) -> None:
@@ -37,7 +39,7 @@ def check_real_heads(head_model: Path | None, photos: Path | None) -> None:
         raise UserError(f"simulation.photos={photos} is not a folder.")
 
 
-class SimulatedFaces:
+class SimulatedFaces(StoredFaceSet):
     """Two sessions of each person, in the manner of a published set.
 
     Args:
@@ -66,28 +68,39 @@ class SimulatedFaces:
         self.head_model, self.photos = head_model, photos
         check_real_heads(head_model, photos)
 
-    def load(self, cropper: Cropper, device: torch.device) -> Faces:
+    def open(self, cropper: Cropper, device: torch.device) -> FaceStore:
         if self.sensor != "both":
-            return self._load(self.sensor, cropper, device)
-        sets = [replace(self._load(name, cropper, device), ir=None) for name in get_args(Sensor)]
-        return Faces.cat(sets)
+            return self._open(self.sensor, cropper, device)
+        stores = [self._open(sensor, cropper, device) for sensor in get_args(Sensor)]
+        labels = pd.concat([store.labels for store in stores], ignore_index=True)
+        identity = fingerprint([store.identity for store in stores])
+        crops = (
+            store.read(rows, ("rgb", "depth"))
+            for store in stores
+            for rows in torch.arange(len(store)).split(1024)
+        )
+        entry = self._entry(identity, lambda folder: write_crops(folder, in_order(crops)))
+        return FaceStore.on_disk(entry, labels, identity)
 
-    def _load(self, sensor: Sensor, cropper: Cropper, device: torch.device) -> Faces:
+    def _entry(self, identity: str, write: Callable[[Path], None]) -> Entry:
+        # Portraits are of real people, whose names are not known here.
+        return Entry("simulated", identity, write, subjects=None if self.photos else ())
+
+    def _open(self, sensor: Sensor, cropper: Cropper, device: torch.device) -> FaceStore:
         portraits = list_files(self.photos, (*PICTURE_SUFFIXES, ".npz")) if self.photos else []
         photos = [(path.name, path) for path in portraits]
         scenes = fingerprint({**vars(self), "sensor": sensor, "photos": photos})
-        stored = cached(
-            "simulated", (scenes, describe(cropper)), lambda: self._render(sensor, cropper, device)
-        )
-        labels = pd.DataFrame(json.loads(stored.pop("labels").numpy().tobytes())).assign(
+        identity = fingerprint(scenes, describe(cropper))
+        entry = self._entry(identity, lambda folder: self._render(folder, sensor, cropper, device))
+        labels = pd.DataFrame(json.loads((entry.folder / _LABELS).read_bytes())).assign(
             frame=lambda table: table.groupby("recording").cumcount().astype(str),
             origin=lambda table: f"{self.name}, face " + (table.index + 1).astype(str),
             content_hash=scenes,
             simulated="true",
         )
-        return Faces(**stored, labels=labels)
+        return FaceStore.on_disk(entry, labels, identity)
 
-    def _render(self, sensor: Sensor, cropper: Cropper, device: torch.device) -> dict[str, Tensor]:
+    def _render(self, folder: Path, sensor: Sensor, cropper: Cropper, device: torch.device) -> None:
         captures = render_captures(
             self.design,
             subjects=self.subjects,
@@ -98,12 +111,15 @@ class SimulatedFaces:
             photos=self.photos,
             device=device,
         )
-        crops, tables = [], []
+        tables = []
         total = 2 * self.subjects * self.frames
-        with tqdm(total=total, desc=f"rendering {self.name}", unit="face", leave=False) as progress:
-            for frames, detections, labels in captures:
-                crops.append(cropper.to(device)(frames, detections).to("cpu"))
-                tables.append(labels)
-                progress.update(len(labels))
-        text = bytearray(json.dumps(pd.concat(tables).to_dict("list")).encode())
-        return {**Faces.cat(crops).tensors(), "labels": torch.frombuffer(text, dtype=torch.uint8)}
+
+        def crops() -> Iterator[Faces]:
+            with tqdm(total=total, desc=f"rendering {self.name}", unit="face", leave=False) as bar:
+                for frames, detections, labels in captures:
+                    yield cropper.to(device)(frames, detections)
+                    tables.append(labels)
+                    bar.update(len(labels))
+
+        write_crops(folder, in_order(crops()))
+        (folder / _LABELS).write_text(json.dumps(pd.concat(tables).to_dict("list")))

@@ -12,6 +12,10 @@ from rgbd_face.structures.batch import Batch
 
 Modality = Literal["rgb", "depth", "ir"]
 MODALITIES: tuple[Modality, ...] = ("rgb", "depth", "ir")
+# Label columns with a hash of each picture's pixels.
+PIXEL_HASHES = {name: f"{name}_hash" for name in MODALITIES}
+# Label columns that are the package's own: not always text, and no part of any result.
+BOOKKEEPING = ("origin", "content_hash", *PIXEL_HASHES.values())
 
 # Every crop is moved to this distance in metres, so that where a person stood is never a feature.
 FACE_DISTANCE = 1.0
@@ -60,4 +64,12 @@ class Faces(Batch):
 
 def simulated_rows(labels: pd.DataFrame) -> pd.Series:
     """Which faces the `simulated` column marks. With no such column, none."""
-    return labels.get("simulated", pd.Series("", labels.index)).astype(str).str.lower() == "true"
+    if "simulated" not in labels:
+        return pd.Series(False, labels.index)
+    marks = labels["simulated"]
+    return marks.isin([mark for mark in marks.unique() if str(mark).lower() == "true"])
+
+
+def real_subjects(labels: pd.DataFrame) -> set[str]:
+    """The people that a cache entry made from these faces must list."""
+    return set(labels["subject"][~simulated_rows(labels)])
