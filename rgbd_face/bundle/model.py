@@ -1,20 +1,25 @@
 """Saving and loading a recogniser with its preprocessing."""
 
-from collections.abc import Iterator
+import copy
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Self
 
 import numpy as np
 import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+import xxhash
+from pydantic import InstanceOf
+from safetensors import safe_open
+from safetensors.torch import load, save
 from torch import Tensor
 
 from rgbd_face.bundle.header import FORMAT_VERSION, HEADER, Header, read_header
-from rgbd_face.bundle.safe_loading import NOT_OURS, build, foreign_classes
+from rgbd_face.bundle.safe_loading import build, noise_faces, untrusted_modules
 from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError, gist
 from rgbd_face.files.atomic import replacing, write_json
@@ -28,6 +33,9 @@ from rgbd_face.structures import Faces
 _WEIGHTS = "weights.safetensors"
 _PEOPLE = ("people.features", "people.quality")
 _FACES_PER_PERSON = 32
+_MOST_BYTES = 2**33
+# Two descriptors are one if their features differ by at most this share of the faces' spread.
+_FACES_TO_COMPARE, _ROUNDING = 4, 0.01
 
 
 @dataclass(frozen=True)
@@ -36,14 +44,16 @@ class Bundle:
 
     simulated: whether the people that it was trained on were.
     people: features of those people, by which `predict` can name them and no one else.
-    identity: of a loaded bundle, a hash of its files, which ties a gallery to it.
+    folder: where it was loaded from.
+    format_1_hash: how galleries of format 1 know it, if it was first written in that format.
     """
 
     cropper: Cropper
     model: Recognizer
     simulated: bool
     people: Templates | None = None
-    identity: str = ""
+    folder: Path | None = None
+    format_1_hash: str | None = None
 
     def with_people(self, faces: Faces, rows: Tensor | None = None) -> Self:
         """This bundle with the features of some of each person's `faces`, or of those at `rows`."""
@@ -55,13 +65,29 @@ class Bundle:
         assert kept.labels is not None
         return replace(self, people=Templates.of(self.model.features(kept), kept.labels))
 
-    def save(self, folder: Path) -> None:
-        state = {name: value.cpu().contiguous() for name, value in self.model.state_dict().items()}
+    @cached_property
+    def descriptor_hash(self) -> str:
+        """Of all that features depend on: the cropper, the descriptor and its weights."""
+        descriptor = self.model.descriptor
+        return fingerprint(describe([self.cropper, descriptor]), descriptor.state_dict())
+
+    def has_features_of(self, other: "Bundle") -> bool:
+        """Whether templates of one serve the other, as after a new classifier or a repeated run."""
+        if fingerprint(describe(self.cropper)) != fingerprint(describe(other.cropper)):
+            return False
+        faces = noise_faces(self.cropper, _FACES_TO_COMPARE, self.model.device)
+        own, theirs = (bundle.model.features(faces).cpu() for bundle in (self, other))
+        # Against the spread and not the length, since some descriptors' features are nearly one.
+        allowed = _ROUNDING * (own - own.mean(0)).norm() + 1e-6 * own.norm()
+        return own.shape == theirs.shape and bool((own - theirs).norm() <= allowed)
+
+    def pack(self) -> tuple[Header, bytes]:
+        """What bundle.json and weights.safetensors hold."""
+        state = self.model.state_dict()
         if self.people is not None:
-            tensors = self.people.features.cpu().contiguous(), self.people.quality.cpu()
-            state |= zip(_PEOPLE, tensors, strict=True)
-        with replacing(folder / _WEIGHTS) as scratch:
-            save_file(state, scratch)
+            state |= zip(_PEOPLE, (self.people.features, self.people.quality), strict=True)
+        # Copies, since safetensors refuses tied weights.
+        weights = save({name: value.cpu().contiguous().clone() for name, value in state.items()})
         header = Header(
             format_version=FORMAT_VERSION,
             preprocessing=describe(self.cropper),
@@ -69,40 +95,105 @@ class Bundle:
             subjects=self.model.subjects,
             simulated=self.simulated,
             people=None if self.people is None else self.people.labels.to_dict("list"),
-            weights_hash=fingerprint(folder / _WEIGHTS),
+            weights_hash=_hash(weights),
             versions={name: version(name) for name in ("rgbd_face", "torch", "kornia")},
+            format_1_hash=self.format_1_hash,
         )
-        write_json(folder / HEADER, header.model_dump())
+        return header, weights
+
+    def save(self, folder: str | Path) -> None:
+        folder, (header, weights) = Path(folder).expanduser(), self.pack()
+        with replacing(folder / _WEIGHTS) as scratch:
+            scratch.write_bytes(weights)
+            write_json(folder / HEADER, header.model_dump())
 
     @classmethod
-    def load(cls, folder: str | Path, device: str | torch.device = "auto") -> Self:
-        folder, device = Path(folder).expanduser(), choose_device(device)
-        with _damage_to(folder, (OSError, ValueError, RecursionError, LookupError, AttributeError)):
+    def load(
+        cls,
+        folder: "Bundle | str | Path",
+        device: str | torch.device = "auto",
+        trusted: Sequence[str] = (),
+    ) -> "Bundle":
+        """The bundle in `folder`, on `device`. One that is loaded already is only moved.
+
+        Args:
+            trusted: the modules whose classes may be imported and built, besides the package's.
+        """
+        if isinstance(folder, Bundle):
+            return folder.to(choose_device(device))
+        folder = Path(folder).expanduser()
+        with _damage_to(folder):
             header = read_header(folder)
-            foreign = foreign_classes(header.preprocessing, header.model)
-        if foreign:
-            raise UserError(f"{folder} cannot be loaded: {NOT_OURS.format(foreign[0][:100])}")
-        # Parts and torch raise many types on settings and weights that do not go together.
-        with _damage_to(folder, Exception):
-            weights = folder / _WEIGHTS
-            if not weights.is_file() or fingerprint(weights) != header.weights_hash:
+            _require_trust(header, trusted, folder)
+            weights = _read_weights(folder / _WEIGHTS)
+        return replace(cls.unpack(header, weights, folder, trusted), folder=folder).to(
+            choose_device(device)
+        )
+
+    @classmethod
+    def unpack(cls, header: Header, weights: bytes, origin: Path, trusted: Sequence[str]) -> Self:
+        """The inverse of `pack`, on the CPU. `origin` is for messages."""
+        with _damage_to(origin):
+            _require_trust(header, trusted, origin)
+            if _hash(weights) != header.weights_hash:
                 raise ValueError(f"{_WEIGHTS} is not the file that {HEADER} was written with")
-            state, people = load_file(weights), None
+            state, people = load(weights), None
             if header.people is not None:
                 labels = pd.DataFrame(header.people, dtype=str)[["subject", "track"]]
                 tensors = (state.pop(key).to(torch.float32, copy=True) for key in _PEOPLE)
                 people = Templates(next(tensors), next(tensors), labels).verified()
-            cropper, model = build(header, state, people)
-        people = None if people is None else people.to(device)
-        return cls(cropper.to(device), model.to(device), header.simulated, people, header.identity)
+            cropper, model = build(header, state, people, trusted)
+        return cls(cropper, model, header.simulated, people, format_1_hash=header.format_1_hash)
+
+    def to(self, device: torch.device) -> Self:
+        """In evaluation mode on `device`; a copy, if it was anywhere else."""
+        cropper, model = self.cropper, self.model
+        if model.device != torch.empty(0, device=device).device:
+            cropper, model = copy.deepcopy((cropper, model))
+        people = None if self.people is None else self.people.to(device)
+        return replace(
+            self, cropper=cropper.to(device), model=model.to(device).eval(), people=people
+        )
+
+    @property
+    def identity(self) -> str:
+        return self.format_1_hash or self.descriptor_hash
+
+
+# For an argument that takes a bundle or its folder.
+BundleLike = Annotated[Bundle, InstanceOf()] | Path
+
+
+def _hash(weights: bytes) -> str:
+    return fingerprint(xxhash.xxh3_128_hexdigest(weights))
+
+
+def _read_weights(path: Path) -> bytes:
+    if not path.is_file():
+        raise ValueError(f"it has no {_WEIGHTS}")
+    if path.stat().st_size > _MOST_BYTES:
+        raise ValueError(f"{_WEIGHTS} is over {_MOST_BYTES >> 30} GB")
+    with safe_open(path, "pt"):  # A file that is not what its first bytes say is never read.
+        return path.read_bytes()
+
+
+def _require_trust(header: Header, trusted: Sequence[str], origin: Path) -> None:
+    if modules := untrusted_modules(header.preprocessing, header.model, trusted=trusted):
+        raise UserError(
+            f"{origin} holds parts from the module {' and '.join(modules)[:100]}, and loading them "
+            f"runs its code. If you trust it, add trusted=[{','.join([*trusted, *modules])[:100]}]."
+        )
 
 
 @contextmanager
-def _damage_to(folder: Path, kinds: Any) -> Iterator[None]:
+def _damage_to(origin: Path) -> Iterator[None]:
+    """Parts and torch raise many types on settings and weights that do not go together."""
     try:
         yield
-    except kinds as error:
+    except UserError as error:
+        raise error if str(origin) in str(error) else UserError(f"{origin}: {error}") from None
+    except Exception as error:
         raise UserError(
-            f"The bundle {folder} is damaged, or from a newer release ({gist(error)}). Copy it "
+            f"The model in {origin} is damaged, or from a newer release ({gist(error)}). Copy it "
             "again, or upgrade rgbd_face."
         ) from error

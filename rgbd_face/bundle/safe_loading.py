@@ -1,54 +1,58 @@
 """Building a bundle's parts without trusting it. Each fault is raised as a ValueError."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from typing import Any
 
 import torch
 from pydantic import TypeAdapter, ValidationError
 from torch import Tensor
+from torch.overrides import TorchFunctionMode
 
-from rgbd_face.bundle.budget import Budget
 from rgbd_face.bundle.header import Header
 from rgbd_face.gallery.templates import Templates
 from rgbd_face.ops.cropping import Cropper
-from rgbd_face.parts import rebuild, restore
+from rgbd_face.parts import (
+    PURE_PACKAGES,
+    described_parts,
+    is_trusted,
+    own_classes,
+    rebuild,
+    restore,
+)
 from rgbd_face.recognition.forest import RandomForest
 from rgbd_face.recognition.recognizer import Recognizer
-from rgbd_face.structures import Detections, Frames
+from rgbd_face.structures import Detections, Faces, Frames
 
-# No part in these opens a file or a connection, as a detector does for its weights.
-_PACKAGES = ("rgbd_face.recognition.", "rgbd_face.ops.")
-NOT_OURS = (
-    "{} is not one of rgbd_face's own parts, and a bundle builds no others, so that it can run "
-    "nobody's code. For enroll, predict and export, train with the package's parts."
-)
-# A setting can also size a Python list or loop, which `Budget` does not see.
+NOT_OURS = "it holds a part from the module {0}. Load it with trusted=[{0}]."
 _LARGEST_SETTING = 2**16
+# Values that a part may hold without storing them, and the largest index that it may store.
+_SPARE_VALUES = 2**26
+_WHOLE_NUMBER = TypeAdapter(int)
 
 
-def _parts(description: Any) -> Iterator[dict[str, Any]]:
-    if isinstance(description, dict) and "class" in description:
-        yield description
-        for setting in description["settings"].values():
-            yield from _parts(setting)
+def untrusted_modules(*descriptions: Any, trusted: Sequence[str] = ()) -> list[str]:
+    """The modules that `trusted` must also name before these parts are built."""
+    names = (str(part["class"]) for part in described_parts(descriptions))
+    modules = {name.partition(":")[0] for name in names if ":" in name}
+    return sorted({name.partition(".")[0] for name in modules if not is_trusted(name, trusted)})
 
 
-def foreign_classes(*descriptions: Any) -> list[str]:
-    """Those among the described parts that a bundle will not build."""
-    names = [str(part["class"]) for whole in descriptions for part in _parts(whole)]
-    return [name for name in names if not name.startswith(_PACKAGES)]
+foreign_classes = untrusted_modules
 
 
 def build(
-    header: Header, state: dict[str, Tensor], people: Templates | None
+    header: Header, state: dict[str, Tensor], people: Templates | None, trusted: Sequence[str]
 ) -> tuple[Cropper, Recognizer]:
     """On the CPU, and tried on a face, so that no fault waits for the middle of a night's work."""
-    for part in (*_parts(header.preprocessing), *_parts(header.model)):
-        for name, value in part["settings"].items():
-            if _is_too_large(value):
-                raise ValueError(f"{name} is over {_LARGEST_SETTING}")
-    with torch.no_grad(), Budget(sum(tensor.numel() for tensor in state.values())):
-        cropper, model = rebuild(header.preprocessing), rebuild(header.model)
+    for part in described_parts([header.preprocessing, header.model]):
+        if ":" not in part["class"]:
+            _check_own_part(part["class"], part["settings"])
+    for name, tensor in state.items():
+        if not tensor.is_floating_point() and (tensor.long() > _SPARE_VALUES).any():
+            raise ValueError(f"{name} holds an index over {_SPARE_VALUES}")
+    with torch.no_grad():
+        with _WeightsOfAtMost(_SPARE_VALUES + 4 * sum(map(Tensor.numel, state.values()))):
+            cropper, model = rebuild([header.preprocessing, header.model], trusted)
         if not (isinstance(cropper, Cropper) and isinstance(model, Recognizer)):
             raise ValueError("it does not describe a cropper and a recogniser")
         restore(model, state)
@@ -59,12 +63,32 @@ def build(
     return cropper, model
 
 
-def _is_too_large(value: Any) -> bool:
-    """Whether a part would read it as a whole number over the limit, as it would "1000000"."""
-    try:
-        return abs(TypeAdapter(int).validate_python(value)) > _LARGEST_SETTING
-    except ValidationError:
-        return False
+def _check_own_part(name: str, settings: dict[str, Any]) -> None:
+    if not own_classes().get(name, "").startswith(PURE_PACKAGES):
+        raise ValueError(f"{name[:100]} is not a part that a bundle can hold")
+    for key, value in settings.items():
+        try:
+            number = _WHOLE_NUMBER.validate_python(value)  # A part would read "1000000" so too.
+        except ValidationError:
+            continue
+        if abs(number) > _LARGEST_SETTING:
+            raise ValueError(f"{key} is over {_LARGEST_SETTING}")
+
+
+class _WeightsOfAtMost(TorchFunctionMode):
+    """Stops constructors before they allocate more values than `room`."""
+
+    def __init__(self, room: int) -> None:
+        super().__init__()
+        self._room = room
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        kwargs = kwargs or {}
+        if func in (torch.empty, torch.full, torch.zeros, torch.ones):
+            self._room -= func(*args, **kwargs | {"device": "meta"}).numel()
+            if self._room < 0:
+                raise ValueError("its settings describe far more weights than its file holds")
+        return func(*args, **kwargs)
 
 
 def _check_trees(forest: RandomForest) -> None:
@@ -75,11 +99,17 @@ def _check_trees(forest: RandomForest) -> None:
         raise ValueError("a tree of its forest has a loop")
 
 
-def _try_out(cropper: Cropper, model: Recognizer, people: Templates | None) -> None:
-    noise = torch.rand(1, 3, 32, 32, generator=torch.Generator().manual_seed(0))
+def noise_faces(cropper: Cropper, count: int, device: torch.device | str = "cpu") -> Faces:
+    """The same crops of noise each time, in every modality."""
+    noise = torch.rand(count, 3, 32, 32, generator=torch.Generator().manual_seed(0))
     frames = Frames((noise * 255).byte(), 1 + noise[:, :1] / 50, 1 + noise[:, 1:2])
-    face = Detections(torch.tensor([0]), torch.tensor([[8.0, 6.0, 24.0, 26.0]]))
-    features = model.features(cropper(frames, face))
+    found = Detections(torch.arange(count), torch.tensor([[8.0, 6.0, 24.0, 26.0]] * count))
+    faces: Faces = cropper(frames.to(device), found.to(device))
+    return faces
+
+
+def _try_out(cropper: Cropper, model: Recognizer, people: Templates | None) -> None:
+    features = model.features(noise_faces(cropper, 1))
     if features.ndim != 2 or not features.numel() or not features.isfinite().all():
         raise ValueError("its descriptor does not give a row of numbers")
     if people is not None and people.features.shape[1:] != features.shape[1:]:

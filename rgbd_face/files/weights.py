@@ -22,23 +22,30 @@ class Weights:
     url: str
     sha256: str
 
+    def at_hand(self) -> bool:
+        """Whether `path` needs no download."""
+        return self._place().is_file()
+
     def path(self) -> Path:
         """Where the file is on this machine, after downloading it if need be."""
-        folder = os.environ.get(FOLDER_VARIABLE)
-        download = cache_folder() / "weights" / self.name
-        if folder and (own := Path(folder).expanduser() / self.name).is_file():
-            return self._verified(own)
-        if not download.is_file():
+        if not (place := self._place()).is_file():
             cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-            download.parent.mkdir(parents=True, exist_ok=True)
+            place.parent.mkdir(parents=True, exist_ok=True)
             try:
-                download_url_to_file(self.url, str(download), self.sha256)
+                download_url_to_file(self.url, str(place), self.sha256)
             except (OSError, HTTPException, RuntimeError) as error:
+                folder = os.environ.get(FOLDER_VARIABLE) or "unset"
                 raise UserError(
                     f"{self.name} could not be downloaded from {self.url} ({error}). Fetch it "
-                    f"yourself into the folder that {FOLDER_VARIABLE} names ({folder or 'unset'})."
+                    f"yourself into the folder that {FOLDER_VARIABLE} names ({folder})."
                 ) from None
-        return self._verified(download)
+        return self._verified(place)
+
+    def _place(self) -> Path:
+        folder = os.environ.get(FOLDER_VARIABLE)
+        if folder and (own := Path(folder).expanduser() / self.name).is_file():
+            return own
+        return cache_folder() / "weights" / self.name
 
     def _verified(self, path: Path) -> Path:
         with path.open("rb") as file:
@@ -51,7 +58,7 @@ class Weights:
         return path
 
 
-def own_weights(name: str, key: str) -> Path:
+def own_weights(name: str | Path, key: str) -> Path:
     """A file that has no publisher: at that path, or else in the user's folder of weights."""
     folder = os.environ.get(FOLDER_VARIABLE)
     for path in (Path(name), Path(folder or ".", name)):

@@ -12,10 +12,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from safetensors.torch import load, save
 
-from rgbd_face import Bundle, Recognizer, SimulatedFaces, UserError, VaNaND, train
+from rgbd_face import Bundle, UserError, VaNaND
 from rgbd_face.files.cache import fingerprint
 from rgbd_face.parts import describe
-from rgbd_face.recognition.base import Descriptor
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.nearest import NearestNeighbour
 from rgbd_face.training.checkpoints import load_weights
@@ -138,17 +137,15 @@ def embedding(operator, *inputs, shapes=None, **integers):
 @pytest.mark.parametrize(
     ("descriptor", "words"),
     [
-        ({"class": "subprocess.Popen", "settings": {"args": "x"}}, "not one of rgbd_face's own"),
-        (part("detection.bodies.DetrBodies"), "not one of rgbd_face's own"),
-        (part("recognition.embedder.load_embedder", path="x"), "will not be built"),
-        (part("recognition.embedder.Weights", name="x", url="x", sha256=""), "will not be built"),
+        ({"class": "subprocess.Popen", "settings": {"args": "x"}}, "the module subprocess"),
+        (part("detection.bodies.DetrBodies"), "not a part that a bundle can hold"),
+        (part("recognition.embedder.load_embedder", path="x"), "not a part that a bundle can"),
+        (part("recognition.embedder.Weights", name="x", url="x", sha256=""), "not a part that"),
+        (part("recognition.base.Labelled", features=1, subjects=1), "will not be built"),
         (part("recognition.mapping.CrossModalMapping", layers=10**10), "layers is over 65536"),
         (part("recognition.gradients.PyramidHog", levels="10000000000"), "levels is over 65536"),
-        (part("recognition.mapping.CrossModalMapping", size=512, hidden=65536), "more memory"),
-        (part("recognition.gradients.Hog", cells=32, block=16, bins=65536), "more memory"),
-        (embedding("Identity", "input", shapes={"w": [10**6, 10**6]}), "more memory"),
-        (embedding("ConstantOfShape", "size", size=[10**6, 10**6]), "more memory"),
-        (embedding("Pad", "input", "pads", pads=[0, 0, 10**6, 10**6] * 2), "more memory"),
+        (part("recognition.mapping.CrossModalMapping", size=512, hidden=65536), "more weights"),
+        (embedding("Identity", "input", shapes={"w": [10**5, 10**4]}), "more weights"),
     ],
 )
 def test_settings_reach_no_other_code_and_no_great_memory(tmp_path, descriptor, words):
@@ -167,30 +164,12 @@ def test_weights_ask_for_no_endless_walk_and_no_great_memory(tmp_path):
     looped["classifier.branches"][0, 1] = 0
     assert "has a loop" in refusal(forge(tmp_path, header, looped))
     weights["classifier.subject_count"] = torch.tensor(2**31 - 1, dtype=torch.int32)
-    assert "more memory" in refusal(forge(tmp_path, header, weights))
+    assert "holds an index over" in refusal(forge(tmp_path, header, weights))
 
 
 def test_a_header_nested_without_end_is_refused(tmp_path):
     (tmp_path / "bundle.json").write_text("[" * 100_000)
     assert "is damaged" in refusal(tmp_path)
-
-
-class MeanColour(Descriptor):
-    inputs = ("rgb",)
-
-    def forward(self, faces):
-        return faces.rgb.float().mean((2, 3))
-
-
-def test_a_users_own_descriptor_is_said_not_to_load_before_training(tmp_path, caplog):
-    class Stop(SimulatedFaces):
-        def load(self, *_):
-            assert "bundle will not load" in caplog.text
-            return super().load(*_)
-
-    model = Recognizer(MeanColour(), NearestNeighbour())
-    train(data=Stop(subjects=6, frames=6), model=model, out=tmp_path)
-    assert "MeanColour is not one of rgbd_face's own parts" in refusal(tmp_path / "bundle")
 
 
 class Calls:
