@@ -1,4 +1,5 @@
 # Your own file, with the preprocessing of InsightFace's ArcFace models. Mind its licence.
+# One that scales the pixels itself, as their older files do, is given them unscaled.
 _target_: rgbd_face.recognition.embedder.load_embedder
 path: arcface.onnx
 size: 112

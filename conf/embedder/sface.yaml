@@ -8,3 +8,4 @@ template: [[38.2946, 51.6963], [73.5318, 51.5014], [56.0252, 71.7366], [41.5493,
 channels: rgb
 mean: 0
 deviation: 1
+threshold: 0.363  # the cosine that OpenCV gives for "the same person"

@@ -20,19 +20,20 @@ from torch import Tensor
 
 from rgbd_face.bundle.header import FORMAT_VERSION, HEADER, Header, read_header
 from rgbd_face.bundle.safe_loading import build, noise_faces, untrusted_modules
+from rgbd_face.datasets.store import FaceStore
 from rgbd_face.devices import choose_device
+from rgbd_face.enrolment.templates import Templates
 from rgbd_face.errors import UserError, gist
 from rgbd_face.files.atomic import replacing, write_json
 from rgbd_face.files.cache import fingerprint
-from rgbd_face.gallery.templates import Templates
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe
-from rgbd_face.recognition.recognizer import Recognizer
+from rgbd_face.recognition.recognizer import FACES_PER_PASS, Recognizer
 from rgbd_face.structures import Faces
 
 _WEIGHTS = "weights.safetensors"
 _PEOPLE = ("people.features", "people.quality")
-_FACES_PER_PERSON = 32
+_FACES_PER_PERSON, _MOST_TEMPLATES = 32, 100_000
 _MOST_BYTES = 2**33
 # Two descriptors are one if their features differ by at most this share of the faces' spread.
 _FACES_TO_COMPARE, _ROUNDING = 4, 0.01
@@ -55,15 +56,16 @@ class Bundle:
     folder: Path | None = None
     format_1_hash: str | None = None
 
-    def with_people(self, faces: Faces, rows: Tensor | None = None) -> Self:
+    def with_people(self, faces: Faces | FaceStore, rows: Tensor | None = None) -> Self:
         """This bundle with the features of some of each person's `faces`, or of those at `rows`."""
         assert faces.labels is not None
         labels = faces.labels.reset_index(drop=True)
         people = labels.loc[slice(None) if rows is None else rows.numpy()].groupby("subject")
-        step = np.ceil(people["subject"].transform("size") / _FACES_PER_PERSON)
-        kept = faces[step.index[people.cumcount() % step == 0].tolist()]
-        assert kept.labels is not None
-        return replace(self, people=Templates.of(self.model.features(kept), kept.labels))
+        each = np.clip(_MOST_TEMPLATES // max(people.ngroups, 1), 1, _FACES_PER_PERSON)
+        step = np.ceil(people["subject"].transform("size") / each)
+        kept = torch.tensor(step.index[people.cumcount() % step == 0].to_numpy())
+        features = [self.model.features(faces[part]) for part in kept.split(FACES_PER_PASS)]
+        return replace(self, people=Templates.of(torch.cat(features), labels.iloc[kept.numpy()]))
 
     @cached_property
     def descriptor_hash(self) -> str:

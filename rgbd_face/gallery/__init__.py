@@ -1,1 +1,1 @@
-"""Who is enrolled, how a track is matched against them, and when it is nobody."""
+"""Moved to `rgbd_face.enrolment`."""

@@ -1,17 +1,22 @@
 """A pretrained face network, with the alignment and scaling that it was trained with."""
 
+import logging
+import math
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import torch
-from pydantic import Field, PositiveFloat
+from pydantic import Field, InstanceOf, PositiveFloat
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, normalize
 
 from rgbd_face.devices import can_antialias, full_precision
 from rgbd_face.errors import UserError
+from rgbd_face.files.cache import cached, fingerprint
 from rgbd_face.files.weights import Weights, own_weights
 from rgbd_face.ops.cropping import Cropper, Template
+from rgbd_face.ops.drawn_faces import draw_faces
 from rgbd_face.ops.intensity import to_unit_range
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
@@ -19,6 +24,39 @@ from rgbd_face.recognition.onnx_network import OnnxNetwork
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
+log = logging.getLogger(__name__)
+
+Cosine = Annotated[float, Field(gt=-1, lt=1)]
+
+# SFace (Zhong et al. 2021) as OpenCV publishes it, with its threshold; and InsightFace's ArcFace.
+SFACE = Weights(
+    "face_recognition_sface_2021dec.onnx",
+    "https://huggingface.co/opencv/face_recognition_sface/resolve/main/face_recognition_sface_2021dec.onnx",
+    "0ba9fbfa01b5270c96627c4ef784da859931e02f04419c829e83484087c34e79",
+)
+_SFACE_THRESHOLD = 0.363
+_ARCFACE_CROP: dict[str, Any] = {
+    "size": 112,
+    "template": [
+        (38.2946, 51.6963),
+        (73.5318, 51.5014),
+        (56.0252, 71.7366),
+        (41.5493, 92.3655),
+        (70.7299, 92.2041),
+    ],
+}
+# (mean, deviation) for a network that scales its own input, and for most that do not.
+_UNSCALED, _SCALED = (0.0, 1.0), (127.5, 127.5)
+
+_DRAWN_FACES = 40
+# In 1 - cosine, real people lie this much further apart than drawn faces do. Their spread on
+# Fisher's scale is the same.
+_REAL_OVER_DRAWN = 1.6
+# Mean cosines of drawn faces: above the first, another scaling is tried; above the second, the
+# network tells nobody apart. dlib's, which is sound, gives 0.9.
+_SUSPECT, _COLLAPSED = 0.93, 0.995
+# A published threshold is taken to be at a false match rate of 0.001: this many deviations.
+_PUBLISHED_REACH = 3.09
 # Activations of more pictures than this no longer fit a CPU's cache.
 _CPU_BATCH = 16
 
@@ -28,6 +66,8 @@ class Embedder(nn.Module):
 
     Args:
         channels, mean, deviation: the network takes (pixels - mean) / deviation, in this order.
+        impostors: the mean and standard deviation of the cosine between different people's faces.
+            By default they are estimated from the network itself.
     """
 
     @checked
@@ -39,10 +79,17 @@ class Embedder(nn.Module):
         channels: Literal["rgb", "bgr"] = "rgb",
         mean: float = 0.0,
         deviation: PositiveFloat = 1.0,
+        impostors: tuple[Cosine, PositiveFloat] | None = None,
     ) -> None:
         super().__init__()
         self.network, self.size, self.template = network, size, template
         self.channels, self.mean, self.deviation = channels, mean, deviation
+        self.impostors = impostors
+
+    @cached_property
+    def prior(self) -> tuple[float, float]:
+        """`impostors`, or else their estimate."""
+        return self.impostors or _real_impostors(*_drawn_impostors(self))
 
     def forward(self, rgb: Tensor) -> Tensor:
         pixels = ((rgb.flip(1) if self.channels == "bgr" else rgb) - self.mean) / self.deviation
@@ -53,32 +100,102 @@ class Embedder(nn.Module):
             return torch.cat([self.network(part).flatten(1) for part in parts])
 
 
+# For an argument that takes an embedder, or an ONNX file with ArcFace's preprocessing.
+EmbedderLike = InstanceOf[Embedder] | Path
+
+
 @checked
 def load_embedder(
-    path: str, url: str | None = None, sha256: str | None = None, **preprocessing: object
+    path: str | Path,
+    url: str | None = None,
+    sha256: str | None = None,
+    threshold: Cosine | None = None,
+    **settings: Any,
 ) -> Embedder:
-    """Read an ONNX file. With a `url` and `sha256`, `path` is the name of a published file.
+    """Read an ONNX file, and try it on drawn faces.
 
-    `preprocessing` is the rest of `Embedder`'s arguments.
+    Args:
+        url, sha256: with these, `path` is the name of a published file.
+        threshold: the cosine that its publisher gives for "the same person", if any.
+        settings: the rest of `Embedder`'s arguments.
     """
-    file = (
-        Weights(path, url, sha256).path() if url and sha256 else own_weights(path, "embedder.path")
-    )
-    embedder = Embedder(OnnxNetwork.read(file), **preprocessing)  # type: ignore[arg-type]
-    _try_out(embedder, file)
+    published = Weights(str(path), url, sha256) if url and sha256 else None
+    file = published.path() if published else own_weights(path, "embedder.path")
+    embedder = Embedder(OnnxNetwork.read(file), **settings)
+    inputs = fingerprint(file), str(settings)
+    found = cached("embedders", inputs, lambda: _try_out(embedder, file), subjects=[])
+    embedder.mean, embedder.deviation = found["scaling"].tolist()
+    mean, spread = found["drawn"].tolist()
+    embedder.impostors = embedder.impostors or _real_impostors(mean, spread, threshold)
     return embedder
 
 
-def _try_out(embedder: Embedder, file: Path) -> None:
-    size = embedder.size
+def default_embedder(download: bool = True) -> Embedder:
+    """SFace, as `embedder=sface` gives it."""
+    if not (download or SFACE.at_hand()):
+        raise UserError(f"{SFACE.name} has not been downloaded. Add embedder=sface to fetch it.")
+    return load_embedder(SFACE.name, SFACE.url, SFACE.sha256, _SFACE_THRESHOLD, **_ARCFACE_CROP)
+
+
+def as_embedder(embedder: Embedder | str | Path | None) -> Embedder:
+    """None is the default embedder, and a path is read as `embedder=arcface` reads it."""
+    if embedder is None or str(embedder) == "sface":
+        return default_embedder()
+    if isinstance(embedder, Embedder):
+        return embedder
+    return load_embedder(embedder, mean=_SCALED[0], deviation=_SCALED[1], **_ARCFACE_CROP)
+
+
+def _try_out(embedder: Embedder, file: Path) -> dict[str, Tensor]:
+    """The `scaling` with which it tells faces apart, and its `drawn` impostors with that."""
+    asked, size = (embedder.mean, embedder.deviation), embedder.size
     try:
-        with torch.no_grad():
-            embedder(torch.zeros(2, 3, size, size))
+        drawn = _drawn_impostors(embedder)
     except (RuntimeError, TypeError, ValueError, LookupError) as error:
         raise UserError(
             f"{file} does not run on (N, 3, {size}, {size}) pictures ({error}). Set embedder.size "
             "to the side of its input, which must have its channels first."
         ) from None
+    scaling, remedy = asked, "Check embedder.mean and embedder.deviation, and the file."
+    is_sound = drawn[0] < _COLLAPSED
+    if not drawn[0] < _SUSPECT:
+        # Trying tells more than the graph does, where the scaling may be folded into a layer.
+        embedder.mean, embedder.deviation = other = _SCALED if asked == _UNSCALED else _UNSCALED
+        tried = _drawn_impostors(embedder)
+        if tried[0] < _SUSPECT and not 1 - tried[0] < 4 * (1 - drawn[0]):
+            if is_sound := other == _UNSCALED:
+                log.info(f"{file.name} scales its own input, so it is given pixels from 0 to 255.")
+                scaling, drawn = other, tried
+            remedy = f"Set embedder.mean={other[0]} embedder.deviation={other[1]}."
+    if not is_sound:
+        raise UserError(
+            f"{file} gives nearly one vector for every face (mean cosine {drawn[0]:.3f}), so it "
+            f"could tell nobody apart. {remedy}"
+        )
+    return {"scaling": torch.tensor(scaling, dtype=torch.float64), "drawn": torch.tensor(drawn)}
+
+
+@torch.no_grad()
+def _drawn_impostors(embedder: Embedder) -> tuple[float, float]:
+    """The mean cosine between drawn faces, and its standard deviation on Fisher's scale."""
+    device = next((tensor.device for tensor in embedder.state_dict().values()), "cpu")
+    pictures = draw_faces(_DRAWN_FACES, embedder.size, embedder.template).to(device)
+    features = embedder(pictures).cpu().double()
+    cosines = 1 - torch.pdist(normalize(features)).square() / 2
+    return float(cosines.mean()), float(cosines.clamp(-0.9999, 0.9999).atanh().std())
+
+
+def _real_impostors(
+    mean: float, spread: float, threshold: float | None = None
+) -> tuple[float, float]:
+    """The mean and standard deviation of real people's cosines, from `_drawn_impostors`."""
+    if threshold is None:
+        mean = min(max(0.0, 1 - _REAL_OVER_DRAWN * (1 - mean)), _COLLAPSED)
+    else:
+        reach = max(math.atanh(threshold), 0.1)
+        spread = min(spread, reach / _PUBLISHED_REACH)
+        mean = math.tanh(reach - _PUBLISHED_REACH * spread)
+    return round(mean, 4), round(max(spread * (1 - mean**2), 1e-4), 4)
 
 
 class Embedding(Descriptor):
@@ -92,6 +209,10 @@ class Embedding(Descriptor):
     @property
     def inputs(self) -> tuple[Modality, ...]:
         return (self.modality,)
+
+    @property
+    def impostors(self) -> tuple[float, float]:
+        return self.embedder.prior
 
     def cropper(self, asked: Cropper) -> Cropper:
         size, template = self.embedder.size, self.embedder.template

@@ -1,0 +1,204 @@
+"""Open-set identification: which of the enrolled people a track is, if any."""
+
+from collections import defaultdict
+
+import numpy as np
+import pandas as pd
+import torch
+from torch import Tensor
+
+from rgbd_face.enrolment.calibration import (
+    FALSE_ALARM,
+    FEWEST_PEOPLE,
+    ImpostorModel,
+    Pooled,
+    fisher,
+    held_out_scores,
+    held_out_threshold,
+)
+from rgbd_face.enrolment.templates import Templates, require_one_length
+from rgbd_face.recognition.base import Descriptor, Labelled
+from rgbd_face.recognition.matcher import Matcher
+
+# A smaller gallery gets the threshold of this one, since it says so little of who else will come.
+_SMALLEST = 3
+# How many of a track's nearest people it may be given, when those before are seen beside it.
+_CHOICES = 16
+# How much more than expected a camera's strangers may resemble one enrolled person.
+_CAMERA_DOUBT = 0.1
+_SCORES_PER_PASS = 2**22
+
+
+class Watchlist:
+    """The people who can be named, and the threshold for a false positive identification rate.
+
+    Args:
+        others: people who are never named, and only show what strangers are like.
+        threshold: one that was set before for these people and this rate.
+
+    Attributes:
+        threshold: the least similarity that is named; None if there are too few people to set it.
+    """
+
+    def __init__(
+        self,
+        descriptor: Descriptor,
+        people: Templates,
+        others: Templates | None = None,
+        false_alarm: float = FALSE_ALARM,
+        threshold: float | None = None,
+    ) -> None:
+        self.subjects, self._descriptor = people.subjects, descriptor
+        self._everyone = people if others is None else Templates.cat([people, others])
+        self.matcher = Matcher.for_descriptor(descriptor, self._everyone.features)
+        self._people = Pooled.people(self.matcher, people)
+        self._impostors: ImpostorModel | None = None
+        count = len(self._everyone.subjects)
+        # A stranger has one chance of a false alarm for each person enrolled.
+        if prior := getattr(descriptor, "impostors", None):
+            everyone = Pooled.people(self.matcher, self._everyone)
+            self._impostors = ImpostorModel.prior(*prior).updated(everyone)
+            self._margin = self._impostors.margin(false_alarm / max(len(self.subjects), _SMALLEST))
+            one = torch.ones_like(self._people.lengths[:1])
+            photograph = Pooled(self._people.directions[:1], one, one)
+            usual = self._impostors.means(photograph, self._people).median()
+            threshold = float((usual + self._margin).tanh())
+        elif threshold is None and count >= FEWEST_PEOPLE:
+            scores = held_out_scores(descriptor, self._everyone)[0]
+            chance = false_alarm / len(self.subjects)
+            threshold = held_out_threshold(descriptor, scores, count, chance)
+        self.threshold = threshold
+
+    def same_people(self) -> list[tuple[str, str]]:
+        """The pairs of names that seem to be one person."""
+        names = self._everyone.subjects
+        if self._impostors:
+            everyone = Pooled.people(self.matcher, self._everyone)
+            pairs = self._impostors.same_people(everyone).nonzero().tolist()
+            return [(names[first], names[second]) for first, second in pairs]
+        enough = len(names) > FEWEST_PEOPLE
+        return held_out_scores(self._descriptor, self._everyone)[1] if enough else []
+
+    def similarities(self, features: Tensor, tracks: Tensor) -> Tensor:
+        """(N, D) faces of (N,) tracks that count from 0 -> (tracks, subjects) from -1 to 1."""
+        pooled = self._pool(features, tracks, torch.ones_like(features[:, 0]))
+        return pooled.directions @ self._people.directions.T
+
+    def _pool(self, features: Tensor, tracks: Tensor, quality: Tensor) -> Pooled:
+        known = self._people.directions
+        require_one_length(features, known)
+        return Pooled.of(self.matcher, *(x.to(known.device) for x in (features, tracks, quality)))
+
+    def name_tracks(
+        self,
+        features: Tensor,
+        quality: Tensor,
+        tracks: Tensor,
+        together: np.ndarray | None = None,
+        closed_set: bool = False,
+    ) -> pd.DataFrame:
+        """Name tracks jointly, the surest first, so that two seen together never share a name.
+
+        Args:
+            features, quality, tracks: (N, D), (N,) and (N,), a row for each face.
+            together: (P, 2) pairs of tracks that share a frame.
+            closed_set: everyone present is enrolled, so no threshold applies.
+
+        Returns:
+            By track: `subject`, or else the nearest person as `candidate`; the `similarity` to that
+            one; and the `threshold` that it had to pass.
+        """
+        kinds = {"subject": str, "similarity": float, "candidate": str, "threshold": float}
+        numbers, groups = torch.as_tensor(tracks).cpu().unique(return_inverse=True)
+        index = pd.Index(numbers.numpy(), name="track")
+        if not len(index):
+            return pd.DataFrame(columns=list(kinds), index=index).astype(kinds)
+        pairs = index.get_indexer(np.ravel([] if together is None else together)).reshape(-1, 2)
+        pairs = pairs[(pairs >= 0).all(1)]  # A track may have had no usable face.
+        pooled = self._pool(features, groups, quality)
+        scores, people, limits = (x.cpu().numpy() for x in self._nearest(pooled, pairs))
+        choice = _assign(scores, people, (scores > limits) | closed_set, pairs)
+        named, shown = choice >= 0, (np.arange(len(index)), choice.clip(min=0))
+        names = np.array(self.subjects, object)[people[shown]]
+        limit = np.where(np.isfinite(limits[shown]) & (not closed_set), limits[shown], np.nan)
+        columns = np.where(named, names, ""), scores[shown], np.where(named, "", names), limit
+        return pd.DataFrame(dict(zip(kinds, columns, strict=True)), index).astype(kinds)
+
+    def _nearest(self, tracks: Pooled, together: np.ndarray) -> tuple[Tensor, Tensor, Tensor]:
+        """(T, K) similarities to each track's nearest people, those people, and the thresholds."""
+        model, people = self._impostors, self._people
+        step, choices = max(1, _SCORES_PER_PASS // len(people)), min(_CHOICES, len(people))
+        pairs = torch.from_numpy(np.concatenate([together, together[:, ::-1]]))
+        pairs = pairs.to(tracks.lengths.device)
+        parts = []
+        for start in range(0, len(tracks), step):
+            some = tracks[start : start + step]
+            scores, nearest = (some.directions @ people.directions.T).topk(choices)
+            limits = torch.full_like(
+                scores, torch.inf if self.threshold is None else self.threshold
+            )
+            if model:
+                # If a track is some person, its scores against the rest are an impostor's,
+                means, excess = self._excess(model, some)
+                rest = excess.sum(1, keepdim=True) - excess.gather(1, nearest)
+                shift = model.shift(rest, len(people) - 1)
+                # and so are the scores against that person of the tracks seen beside it.
+                beside, count = torch.zeros_like(scores), torch.zeros_like(scores[:, :1])
+                own_pairs = pairs[(pairs[:, 0] >= start) & (pairs[:, 0] < start + step)]
+                for part in own_pairs.split(step) if len(own_pairs) else ():
+                    own = part[:, 0] - start
+                    theirs = self._excess(model, tracks[part[:, 1]])[1].gather(1, nearest[own])
+                    beside.index_put_((own,), theirs, accumulate=True)
+                    count.index_put_((own,), torch.ones_like(theirs[:, :1]), accumulate=True)
+                shift = shift.maximum(model.shift(beside, count, _CAMERA_DOUBT))
+                limits = limits.maximum((means.gather(1, nearest) + shift + self._margin).tanh())
+            parts.append((scores, nearest, limits))
+        scores, nearest, limits = map(torch.cat, zip(*parts, strict=True))
+        return scores, nearest, limits
+
+    def _excess(self, model: ImpostorModel, tracks: Pooled) -> tuple[Tensor, Tensor]:
+        """(T, S) impostors' mean scores, and how far above them these are, up to the margin."""
+        means = model.means(tracks, self._people)
+        scores = fisher(tracks.directions @ self._people.directions.T)
+        return means, (scores - means).clamp(max=self._margin)
+
+
+def _assign(
+    scores: np.ndarray, people: np.ndarray, allowed: np.ndarray, together: np.ndarray
+) -> np.ndarray:
+    """(T,) the column that each track is given, or -1. The first three arguments are (T, K)."""
+    beside = defaultdict(list)
+    for first, second in together.tolist():
+        beside[first].append(second)
+        beside[second].append(first)
+    choice, given = np.full((2, len(scores)), -1)
+    for track, column in np.argwhere(allowed)[np.argsort(-scores[allowed], kind="stable")]:
+        if choice[track] < 0 and people[track, column] not in given[beside[track]]:
+            choice[track], given[track] = column, people[track, column]
+    return choice
+
+
+def open_set_rates(
+    descriptor: Descriptor,
+    gallery: Labelled,
+    features: Tensor,
+    truth: Tensor,
+    false_alarm: float = FALSE_ALARM,
+) -> dict[str, float | None]:
+    """The `threshold` that `enroll` would set, and the `tpir` and `fpir` that `predict` would get.
+
+    Args:
+        features, truth: (P, D) probes, and (P,) their numbers in `gallery`, or -1 for strangers.
+    """
+    labels = pd.DataFrame({"subject": gallery.subjects.cpu().numpy().astype(str)})
+    watchlist = Watchlist(descriptor, Templates.of(gallery.features, labels), None, false_alarm)
+    if watchlist.threshold is None:
+        return dict.fromkeys(("threshold", "tpir", "fpir"))
+    ones, tracks = torch.ones(len(features)), torch.arange(len(features))
+    names = watchlist.name_tracks(features, ones, tracks)["subject"].to_numpy()
+    known = truth.cpu().numpy()
+    right, false = (names == known.astype(str))[known >= 0], (names != "")[known < 0]
+    rates = {"tpir": right, "fpir": false}
+    return {"threshold": watchlist.threshold} | {
+        name: float(hits.mean()) if len(hits) else None for name, hits in rates.items()
+    }
