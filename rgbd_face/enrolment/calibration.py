@@ -172,7 +172,7 @@ def held_out_scores(
         owners = probes.labels.groupby(["subject", "track"])["subject"].first().to_numpy()
         folds.append((scores.cpu().double(), owners, known.subjects))
     every = torch.cat([scores.flatten() for scores, *_ in folds])
-    centre = every.median()
+    centre = float(every.median())
     limit = centre + max(_SAME_PERSON, 8 * 1.48 * float((every - centre).abs().median()))
     limit = limit if len(subjects) > FEWEST_PEOPLE + 1 else torch.inf
     same = {
