@@ -22,10 +22,10 @@ from rgbd_face.bundle.header import FORMAT_VERSION, HEADER, Header, read_header
 from rgbd_face.bundle.safe_loading import build, noise_faces, untrusted_modules
 from rgbd_face.datasets.store import FaceStore
 from rgbd_face.devices import choose_device
-from rgbd_face.enrolment.templates import Templates
 from rgbd_face.errors import UserError, gist
 from rgbd_face.files.atomic import replacing, write_json
 from rgbd_face.files.cache import fingerprint
+from rgbd_face.gallery.templates import Templates
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe
 from rgbd_face.recognition.recognizer import FACES_PER_PASS, Recognizer

@@ -9,7 +9,7 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from rgbd_face.bundle.header import Header
-from rgbd_face.enrolment.templates import Templates
+from rgbd_face.gallery.templates import Templates
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import (
     PURE_PACKAGES,
