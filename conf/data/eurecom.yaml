@@ -1,3 +1,4 @@
 _target_: rgbd_face.datasets.published.Eurecom
 path: null
 depth_scale: 1000  # units per metre, if the depth files are 16-bit
+cropped: null  # whether pictures with no box are face crops; null looks. true runs no detector

@@ -1,4 +1,4 @@
-# `given` where the data has roles, else `cross_session`.
+# `given` where the data has roles, else `cross_session`, or `photo_split` with no sessions.
 defaults:
   - /common/protocol@_here_
   - _self_

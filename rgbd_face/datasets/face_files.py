@@ -1,69 +1,42 @@
 """Data sets that are a table of image files."""
 
+import logging
 from abc import abstractmethod
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
-from itertools import islice
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-import xxhash
 from torch import Tensor
 from torch.nn.functional import interpolate
-from tqdm import tqdm
 
 from rgbd_face.datasets.face_set import StoredFaceSet
-from rgbd_face.datasets.geometry import check_inside, check_landmarks, read_geometry
+from rgbd_face.datasets.geometry import check_inside, check_landmarks, read_geometry, with_boxes
+from rgbd_face.datasets.locating import Locator
+from rgbd_face.datasets.principal_face import NO_FACE, SEVERAL_FACES
+from rgbd_face.datasets.protocols import SplitRule
+from rgbd_face.datasets.reading import Row, content_hashes, pixel_hash, read_file, read_rows
 from rgbd_face.datasets.stacking import Images, alike, size_of, stacked
 from rgbd_face.datasets.store import FaceStore, write_crops
 from rgbd_face.errors import UserError
-from rgbd_face.files.cache import Entry, fingerprint
-from rgbd_face.files.images import read_map, read_rgb
+from rgbd_face.files.box_headers import with_standard_headers
+from rgbd_face.files.cache import Entry, cached, fingerprint
 from rgbd_face.ops.cropping import Cropper, face_median
 from rgbd_face.ops.regions import box_regions
 from rgbd_face.parts import describe
 from rgbd_face.structures import Detections, Faces
-from rgbd_face.structures.faces import MODALITIES, Modality, real_subjects
+from rgbd_face.structures.faces import MODALITIES, PIXEL_HASHES, real_subjects
+
+log = logging.getLogger(__name__)
 
 # Metres. A face outside this range was read in the wrong units.
 _NEAREST, _FARTHEST = 0.2, 16.0
-# Few, since a row can be a photograph of 150 MB.
-_ROWS_PER_THREAD = 4
-
-Row = dict[str, str]
-
-
-@contextmanager
-def _naming(row: Row) -> Iterator[None]:
-    try:
-        yield
-    except (UserError, OSError) as error:
-        raise UserError(f"{row['origin']}: {error}") from None
-
-
-def _rows(table: pd.DataFrame) -> Iterator[Row]:
-    """Each row's origin and files."""
-    names = [name for name in ("origin", *MODALITIES) if name in table]
-    for cells in zip(*(np.asarray(table[name]) for name in names), strict=True):
-        yield dict(zip(names, cells, strict=True))
-
-
-def _content_hashes(table: pd.DataFrame, modalities: list[Modality], faces: Detections) -> Tensor:
-    """(N,) int64, from the bytes of each row's files and its box."""
-    hashes = np.empty(len(table), np.uint64)
-    rows = tqdm(_rows(table), "checking", len(table), leave=False, unit="face", delay=1)
-    for position, (row, box) in enumerate(zip(rows, faces.boxes.numpy(), strict=True)):
-        digest = xxhash.xxh3_64(box.tobytes())
-        for name in filter(row.get, modalities):
-            with _naming(row):
-                if not (path := Path(row[name])).is_file():
-                    raise UserError(f"the {name} file {path} does not exist.")
-                digest.update(name.encode() + path.read_bytes())
-        hashes[position] = digest.intdigest()
-    return torch.from_numpy(hashes.view(np.int64))
+# Leaving out more of a set's pictures than this would leave only its easy ones.
+_MOST_LEFT_OUT = 0.1
+_FAILURES = {NO_FACE: "no face was found", SEVERAL_FACES: "none of its faces stands out"}
+_PIXELS = "pixel_hashes.npy"
 
 
 class FaceFiles(StoredFaceSet):
@@ -72,12 +45,14 @@ class FaceFiles(StoredFaceSet):
     Args:
         path: the data set's file or folder.
         depth_scale: units per metre in its 16-bit and float depth files.
+        cropped: whether the pictures with no box are face crops; None judges by their faces.
+            True takes pictures and boxes as they are, and runs no detector.
     """
 
-    name: str
-
-    def __init__(self, path: str | Path, depth_scale: float) -> None:
-        self.path, self.depth_scale = Path(path).expanduser(), depth_scale
+    def __init__(
+        self, path: str | Path, depth_scale: float = 1000, cropped: bool | None = None
+    ) -> None:
+        self.path, self.depth_scale, self.cropped = Path(path).expanduser(), depth_scale, cropped
         if not str(path) or not self.path.exists():
             raise UserError(f"The {self.name} path '{path}' does not exist.")
 
@@ -85,63 +60,88 @@ class FaceFiles(StoredFaceSet):
     def table(self) -> pd.DataFrame:
         """Text, a row per face: `subject`, `origin`, a path per modality, and any other labels."""
 
-    def check_uncropped(self, image: Tensor) -> None:
-        """Refuse a (C, H, W) image that has no box and is known not to be a crop."""
-
     def open(
         self, cropper: Cropper, device: torch.device, table: pd.DataFrame | None = None
     ) -> FaceStore:
         """`table` is some rows of `self.table()`. No other row's files are read or cached."""
         table = (self.table() if table is None else table).reset_index(drop=True)
-        modalities = [name for name in MODALITIES if name in table and (table[name] != "").any()]
-        faces = read_geometry(table)
-        contents = _content_hashes(table, modalities, faces)
+        table = with_standard_headers(table)
+        faces, left_out = read_geometry(table), list[str]()
+        table = table.assign(content_hash=content_hashes(table, faces.boxes).numpy())
+        if not self.cropped:
+            table, faces, left_out = self._located(table, faces, cropper, Locator(device))
 
         def write(folder: Path) -> None:
-            write_crops(folder, self._crop(table, faces, cropper.to(device), device), len(table))
+            pixels = np.zeros((len(MODALITIES), len(table)), np.int64)
+            crops = self._crop(table, faces, cropper.to(device), device, pixels)
+            write_crops(folder, crops, len(table))
+            np.save(folder / _PIXELS, pixels)
 
-        settings = (self.name, self.depth_scale, describe(cropper), modalities)
-        identity = fingerprint(settings, contents, faces.tensors())
+        settings = (self.name, self.depth_scale, describe(cropper))
+        identity = fingerprint(settings, _contents(table), faces.tensors())
         entry = Entry("crops", identity, write, real_subjects(table))
-        return FaceStore.on_disk(entry, table.assign(content_hash=contents.numpy()), identity)
+        pixels = zip(PIXEL_HASHES.values(), np.load(entry.folder / _PIXELS), strict=True)
+        labels = table.assign(**{column: hashes for column, hashes in pixels if hashes.any()})
+        return replace(FaceStore.on_disk(entry, labels, identity), left_out=left_out)
 
-    def _read(self, row: Row, box: np.ndarray) -> Images:
-        """One row's modalities, all of one size."""
-        with _naming(row):
-            paths = {name: Path(row[name]) for name in MODALITIES if row.get(name)}
-            images: Images = {
-                n: (read_rgb if n == "rgb" else read_map)(p) for n, p in paths.items()
-            }
-            if not images:
-                raise UserError("there is no rgb, depth or ir file.")
-            if "depth" in images and images["depth"].is_floating_point():
-                images["depth"] /= self.depth_scale
-            largest = max(images.values(), key=lambda image: image[0].numel())
-            size = largest.shape[1:]
-            if np.isnan(box).any():
-                self.check_uncropped(largest)
-                # Each image is the whole crop, at its own sensor's resolution.
-                return {
-                    name: image if image.shape[1:] == size else _enlarge(name, image, size)
-                    for name, image in images.items()
-                }
-            if any(image.shape[1:] != size for image in images.values()):
-                sizes = ", ".join(f"{n} is {i.shape[2]}x{i.shape[1]}" for n, i in images.items())
-                raise UserError(f"{sizes}. One box needs images registered to one size.")
-            check_inside(box.tolist(), size[1], size[0])
-            return images
+    def open_for(
+        self, rule: SplitRule, cropper: Cropper, device: torch.device, learns: bool
+    ) -> FaceStore:
+        return self.open(cropper, device, rule.needed(self.table(), learns=learns))
 
-    def _read_all(self, table: pd.DataFrame, boxes: Tensor) -> Iterator[Images]:
-        threads, rows = torch.get_num_threads(), zip(_rows(table), boxes.numpy(), strict=True)
-        with ThreadPoolExecutor(threads) as pool:
-            while part := list(islice(rows, _ROWS_PER_THREAD * threads)):
-                yield from pool.map(self._read, *zip(*part, strict=True))
+    def _located(
+        self, table: pd.DataFrame, faces: Detections, cropper: Cropper, locator: Locator
+    ) -> tuple[pd.DataFrame, Detections, list[str]]:
+        """The rows whose face is known or found, their faces, and a line about each other row."""
+        boxes, landmarks = faces.boxes, faces.landmarks
+        assert landmarks is not None
+        unboxed, outcome = boxes[:, 0].isnan(), torch.zeros(len(table), dtype=torch.int64)
+        unmarked = ~unboxed & landmarks[:, 0, 0].isnan()
+        if cropper.template is not None and unmarked.any():
+            rows = table[unmarked.numpy()]
+            landmarks[unmarked] = cached(
+                "landmarks",
+                _contents(rows),
+                lambda: locator.landmarks(rows, boxes[unmarked]),
+                real_subjects(rows),
+            )["landmarks"]
+        if not unboxed.any():
+            return table, faces, []
+        rows, given = table[unboxed.numpy()], landmarks[unboxed]
+        found = cached(
+            "boxes",
+            (_contents(rows), given, self.cropped),
+            lambda: locator.faces(rows, given, may_be_crops=self.cropped is None),
+            real_subjects(rows),
+        )
+        boxes[unboxed], landmarks[unboxed] = found["boxes"], found["landmarks"]
+        outcome[unboxed] = found["outcome"]
+        kept = outcome >= 0
+        failed = zip(table["origin"][~kept.numpy()], outcome[~kept].tolist(), strict=True)
+        left_out = [f"{origin}: {_FAILURES[why]}" for origin, why in failed]
+        _report(left_out, len(table))
+        table = with_boxes(table, boxes, unboxed)[kept.numpy()].reset_index(drop=True)
+        return table, faces[kept], left_out
 
     def _crop(
-        self, table: pd.DataFrame, faces: Detections, cropper: Cropper, device: torch.device
+        self,
+        table: pd.DataFrame,
+        faces: Detections,
+        cropper: Cropper,
+        device: torch.device,
+        pixels: np.ndarray,
     ) -> Iterator[tuple[list[int], Faces]]:
-        images = self._read_all(table, faces.boxes)
-        for group in alike(tqdm(images, "reading", len(table), leave=False, unit="face", delay=1)):
+        """Batches of crops with their rows. `pixels` (modalities, N) gets each picture's hash."""
+        given = faces.boxes.numpy()
+
+        def read(position: int, row: Row) -> Images:
+            images: Images = {name: read_file(row, name) for name in MODALITIES if row.get(name)}
+            pixels[:, position] = [pixel_hash(images[n]) if n in images else 0 for n in MODALITIES]
+            if "depth" in images and images["depth"].is_floating_point():
+                images["depth"] /= self.depth_scale
+            return _of_one_size(images, given[position])
+
+        for group in alike(read_rows(table, read, "reading")):
             positions, members = list(group), list(group.values())
             chosen, own_rows = faces[positions], table.iloc[positions]
             whole = torch.tensor([(0.0, 0.0, *size_of(member)) for member in members])
@@ -159,10 +159,38 @@ class FaceFiles(StoredFaceSet):
         for origin, distance in zip(rows["origin"], distances, strict=True):
             if distance and not _NEAREST <= distance <= _FARTHEST:
                 raise UserError(
-                    f"{origin}: at depth_scale={self.depth_scale:g} units per metre, the "
-                    f"face is {distance:.3g} m away. Set data.depth_scale: 1000 for millimetres, "
-                    "1 for metres."
+                    f"{origin}: at depth_scale={self.depth_scale:g} units per metre, the face is "
+                    f"{distance:.3g} m away. Set data.depth_scale: 1000 for millimetres, 1 for "
+                    "metres."
                 )
+
+
+def _contents(table: pd.DataFrame) -> Tensor:
+    return torch.tensor(table["content_hash"].to_numpy())
+
+
+def _report(left_out: list[str], count: int) -> None:
+    if len(left_out) > max(2, _MOST_LEFT_OUT * count) or len(left_out) >= count / 2:
+        raise UserError(
+            f"{left_out[0]}. The person's face is not found in {len(left_out)} of {count} "
+            "pictures. Give their boxes as x1,y1,x2,y2 in a manifest, or remove them. If the "
+            "pictures are face crops, set data.cropped=true."
+        )
+    if left_out:
+        heading = f"Left out {len(left_out)} of {count} pictures. Crop them or give their boxes:"
+        log.warning("\n  ".join([heading, *left_out[:20], *["..."] * (len(left_out) > 20)]))
+
+
+def _of_one_size(images: Images, box: np.ndarray) -> Images:
+    size = max(images.values(), key=lambda image: image[0].numel()).shape[1:]
+    others = {name: image for name, image in images.items() if image.shape[1:] != size}
+    if np.isnan(box).any():  # Each image is the whole crop, at its own sensor's resolution.
+        return images | {name: _enlarge(name, image, size) for name, image in others.items()}
+    if others:
+        sizes = ", ".join(f"{n} is {i.shape[2]}x{i.shape[1]}" for n, i in images.items())
+        raise UserError(f"{sizes}. Images that are not face crops must be registered to one size.")
+    check_inside(box.tolist(), size[1], size[0])
+    return images
 
 
 def _enlarge(modality: str, image: Tensor, size: torch.Size) -> Tensor:

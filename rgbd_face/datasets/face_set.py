@@ -5,6 +5,7 @@ from typing import Protocol
 
 import torch
 
+from rgbd_face.datasets.protocols import SplitRule
 from rgbd_face.datasets.store import FaceStore
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.structures import Faces
@@ -28,13 +29,30 @@ class StoredFaceSet(ABC):
     def open(self, cropper: Cropper, device: torch.device) -> FaceStore:
         """Every face, cut once and then read as needed. `device` does the cropping."""
 
+    def open_for(
+        self, rule: SplitRule, cropper: Cropper, device: torch.device, learns: bool
+    ) -> FaceStore:
+        """At least the faces that `rule` needs."""
+        return self.open(cropper, device)
+
     def load(self, cropper: Cropper, device: torch.device) -> Faces:
         """Every face in memory, on the CPU, with labels."""
         return self.open(cropper, device)[:]
 
 
-def open_faces(data: FaceSet, cropper: Cropper, device: torch.device) -> FaceStore:
-    """The faces of any data set. One with a `load` of its own is held in memory."""
-    if isinstance(data, StoredFaceSet) and type(data).load is StoredFaceSet.load:
-        return data.open(cropper, device)
-    return FaceStore.of(data.load(cropper, device))
+def open_faces(
+    data: FaceSet,
+    cropper: Cropper,
+    device: torch.device,
+    rule: SplitRule | None = None,
+    *,
+    learns: bool = True,
+) -> FaceStore:
+    """The faces of any data set. One with a `load` of its own is held in memory.
+
+    With a `rule`, the files that it has no use for are not read. `learns` says whether the model
+    needs faces to train on.
+    """
+    if not isinstance(data, StoredFaceSet) or type(data).load is not StoredFaceSet.load:
+        return FaceStore.of(data.load(cropper, device))
+    return data.open_for(rule, cropper, device, learns) if rule else data.open(cropper, device)

@@ -3,10 +3,14 @@
 import numpy as np
 import pandas as pd
 import torch
+from torch import Tensor
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.boxes import BOX_COLUMNS, LANDMARK_COLUMNS
+from rgbd_face.files.box_headers import BOX_COLUMNS, LANDMARK_COLUMNS, as_text
 from rgbd_face.files.tables import read_numbers, refuse_rows
+from rgbd_face.ops.cropping import BOX_ASPECT, TEMPLATE
+from rgbd_face.ops.regions import landmark_regions
+from rgbd_face.ops.roi import box_sizes, boxes_around
 from rgbd_face.structures import Detections
 
 _MIN_SIDE = 4  # pixels
@@ -64,3 +68,26 @@ def check_inside(box: list[float], width: int, height: int) -> None:
             f"the box {x1:g},{y1:g},{x2:g},{y2:g} reaches outside its {width}x{height} image. "
             "Give x1,y1,x2,y2 in that image's pixels."
         )
+
+
+def boxes_of_landmarks(landmarks: Tensor) -> Tensor:
+    """(K, 5, 2) -> (K, 4) the usual box of a face with those landmarks."""
+    regions = landmark_regions(landmarks, torch.tensor(TEMPLATE), in_crop=True)
+    widths = 2 * regions[..., 0].norm(dim=1, keepdim=True)
+    return boxes_around(regions[..., 2], widths * torch.tensor([1, 1 / BOX_ASPECT]))
+
+
+def within_pictures(boxes: Tensor, sizes: Tensor) -> tuple[Tensor, Tensor]:
+    """(K, 4) boxes, cut to their (K, 2) pictures if they reach far out, and (K,) areas inside."""
+    cut = boxes.clamp(min=0).minimum(sizes.repeat(1, 2))
+    inside = box_sizes(cut).prod(1)
+    is_far_out = inside <= (_MIN_SHARE_INSIDE + 0.01) * box_sizes(boxes).prod(1)
+    return cut.where(is_far_out[:, None], boxes), inside
+
+
+def with_boxes(table: pd.DataFrame, boxes: Tensor, rows: Tensor) -> pd.DataFrame:
+    """The labels with the (N, 4) `boxes` written into the rows that an (N,) mask chooses."""
+    if boxes[rows].isnan().all():
+        return table
+    cells = zip(BOX_COLUMNS, as_text(boxes.numpy().round(1)).T, strict=True)
+    return table.assign(**{n: np.where(rows.numpy(), new, table.get(n, "")) for n, new in cells})

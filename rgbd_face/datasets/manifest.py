@@ -7,6 +7,7 @@ from pydantic import PositiveFloat
 
 from rgbd_face.datasets.face_files import FaceFiles
 from rgbd_face.errors import UserError
+from rgbd_face.files.box_headers import with_standard_headers
 from rgbd_face.files.tables import read_table, refuse_rows
 from rgbd_face.parts import checked
 from rgbd_face.structures.faces import MODALITIES
@@ -18,13 +19,17 @@ class Manifest(FaceFiles):
     name = "manifest"
 
     @checked
-    def __init__(self, path: str | Path, depth_scale: PositiveFloat = 1000) -> None:
-        super().__init__(path, depth_scale)
+    def __init__(
+        self, path: str | Path, depth_scale: PositiveFloat = 1000, cropped: bool | None = None
+    ) -> None:
+        super().__init__(path, depth_scale, cropped)
         if self.path.is_dir():
-            raise UserError(f"{path} is a folder. Set data.path to the manifest's CSV file.")
+            raise UserError(
+                f"{path} is a folder. Give the manifest's CSV file, or use data=folder."
+            )
 
     def table(self) -> pd.DataFrame:
-        table = read_table(self.path, "subject")
+        table = with_standard_headers(read_table(self.path, "subject"))
         modalities = [name for name in MODALITIES if name in table]
         if not modalities:
             raise UserError(f"{self.path}, row 1: the header has no 'rgb', 'depth' or 'ir' column.")

@@ -10,7 +10,7 @@ from natsort import natsorted
 from pydantic import Field, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from rgbd_face.datasets.sides import Sides, filled, shares_recording
+from rgbd_face.datasets.sides import Sides, filled, has_values, same_recording, shares_recording
 from rgbd_face.errors import UserError
 from rgbd_face.structures import Split
 from rgbd_face.structures.split import Fusion
@@ -54,11 +54,15 @@ class SplitRule(ABC):
         """The rule that is in fact applied to these labels."""
         return self
 
+    def needed(self, table: pd.DataFrame, *, learns: bool) -> pd.DataFrame:
+        """The rows whose pictures must be read, for a model that `learns` or one that does not."""
+        return table
+
     def split(self, labels: pd.DataFrame, fold: int) -> Split:
         """`fold` seeds every random choice."""
         rule, rng = self.resolved(labels), np.random.default_rng(fold)
         name, subject = rule.title, labels["subject"]
-        people = rng.permutation(sorted(set(subject)))
+        people = rng.permutation(sorted(subject.unique()))
         trainees, tested = np.split(people, [round(self.training_people * len(people))])
         is_trainee = subject.isin(trainees)
         is_stranger = subject.isin(tested[: round((self.strangers or 0) * len(tested))])
@@ -66,11 +70,10 @@ class SplitRule(ABC):
             filled(labels, "recording" if "recording" in labels else "session", name)
 
         sides = rule.sides(labels, _from_sensor(labels, self.gallery_sensor, name), rng)
-        sides = Sides(
+        sides = sides._replace(
             train=is_trainee if len(trainees) else sides.train & ~is_stranger,
             gallery=sides.gallery & ~is_trainee & ~is_stranger,
             probe=sides.probe & ~is_trainee & _from_sensor(labels, self.probe_sensor, name),
-            within_recording=sides.within_recording,
         )
         return sides.checked(labels, name, self.fusion, open_set=self.strangers is not None)
 
@@ -89,10 +92,8 @@ class Given(SplitRule):
         train, gallery, probe, validation = (role == name for name in _ROLES)
         gallery = (gallery if gallery.any() else train) & may_enrol
         train = train if train.any() else gallery
-        shared = None
-        if "recording" in labels and (labels["recording"] != "").any():
-            shared = bool(shares_recording(labels, train | gallery, probe | validation).any())
-        return Sides(train, gallery, probe | validation, shared)
+        probe |= validation
+        return Sides(train, gallery, probe, same_recording(labels, train | gallery, probe))
 
 
 @dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
@@ -111,8 +112,8 @@ class CrossSession(SplitRule):
     def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
         session = filled(labels, "session", self.title)
         if self.gallery_session is None:
-            first = session.groupby(labels["subject"]).agg(lambda names: natsorted(set(names))[0])
-            enrolled = session == labels["subject"].map(first)
+            order = session.map({name: n for n, name in enumerate(natsorted(session.unique()))})
+            enrolled = order == order.groupby(labels["subject"]).transform("min")
         else:
             enrolled = session == str(self.gallery_session)
         probe = ~enrolled
@@ -148,17 +149,33 @@ class FrameSplit(SplitRule):
         draws = pd.Series(rng.random(len(labels))).where(may_enrol).groupby(labels["subject"])
         quota = self.images or (draws.transform("count") * self.gallery_share).round().clip(lower=1)
         gallery = draws.rank(method="first") <= quota
-        return Sides(gallery, gallery, ~gallery, within_recording=True)
+        return Sides(gallery, gallery, ~gallery, within_recording=True, is_drawn=True)
+
+
+@dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
+class PhotoSplit(FrameSplit):
+    """Random photographs of each person against their others, which may be of the same day."""
+
+    default_name = "photo_split"
+
+    def sides(self, labels: pd.DataFrame, may_enrol: pd.Series, rng: np.random.Generator) -> Sides:
+        sides = super().sides(labels, may_enrol, rng)
+        return sides._replace(within_recording=same_recording(labels, sides.gallery, sides.probe))
 
 
 @dataclass(frozen=True, kw_only=True, config={"extra": "forbid"})
 class Auto(SplitRule):
-    """`Given` where there are roles, else `CrossSession`. It never splits a recording itself."""
+    """`Given` where there are roles, else `CrossSession`, or `PhotoSplit` for a folder of
+    photographs. It never splits a recording itself.
+    """
 
     def resolved(self, labels: pd.DataFrame) -> SplitRule:
         for column, rule in (("role", Given), ("session", CrossSession)):
-            if column in labels and (labels[column] != "").any():
+            if has_values(labels, column):
                 return rule(**vars(self))
+        # A folder's rows are named by their files. A manifest's may be the frames of one video.
+        if "rgb" in labels and labels["origin"].equals(labels["rgb"]) and "recording" not in labels:
+            return PhotoSplit(**vars(self))
         raise UserError(
             "The data has no 'role' or 'session' column to split by. Add one, or ask for "
             "protocol=frame_split, which puts frames of one recording on both sides."

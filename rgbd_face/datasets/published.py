@@ -1,23 +1,31 @@
 """The papers' data sets, in the layouts that third-party loaders describe."""
 
 import logging
+import re
 from abc import abstractmethod
 from collections.abc import Iterator
 from itertools import product
 from pathlib import Path
 from typing import Literal
 
+import numpy as np
 import pandas as pd
 from pydantic import PositiveFloat, PositiveInt
-from torch import Tensor
 
-from rgbd_face.datasets.face_files import FaceFiles, Row
+from rgbd_face.datasets.face_files import FaceFiles
+from rgbd_face.datasets.reading import Row
 from rgbd_face.errors import UserError
+from rgbd_face.files.box_headers import BOX_COLUMNS, LANDMARK_COLUMNS
 from rgbd_face.files.images import MAP_SUFFIXES
 from rgbd_face.files.listing import find_folder, list_files, list_folders
+from rgbd_face.ops.cropping import BOX_ASPECT
 from rgbd_face.parts import checked
 
 log = logging.getLogger(__name__)
+
+_EURECOM_SIDE = 256
+# The share of a face box's height that lies below the eyes.
+_BELOW_THE_EYES = 0.62
 
 
 def _descend(folder: Path | None, *names: str) -> Path | None:
@@ -63,7 +71,7 @@ class Published(FaceFiles):
             example = next(row["origin"] for row in rows if not row["depth"])
             unpaired = len(rows) - len(paired)
             log.warning(f"Left out {unpaired} colour images with no depth file, such as {example}.")
-        return pd.DataFrame(paired)
+        return pd.DataFrame(paired).fillna("")
 
 
 class Kasparov(Published):
@@ -78,7 +86,7 @@ class Kasparov(Published):
         sensor: Literal["kinect1", "kinect2", "both"] = "kinect2",
         depth_scale: PositiveFloat = 1000,
     ) -> None:
-        super().__init__(path, depth_scale)
+        super().__init__(path, depth_scale, cropped=True)
         self.sensors = ["kinect1", "kinect2"] if sensor == "both" else [sensor]
         self.layout = f"SUBJECT/{self.sensors[-1].title()}/Video1/RGB/*.png beside Depth/*.mat"
 
@@ -107,9 +115,13 @@ class Iiitd(Published):
 
     @checked
     def __init__(
-        self, path: str | Path, fold: PositiveInt = 1, depth_scale: PositiveFloat = 1000
+        self,
+        path: str | Path,
+        fold: PositiveInt = 1,
+        depth_scale: PositiveFloat = 1000,
+        cropped: bool | None = None,
     ) -> None:
-        super().__init__(path, depth_scale)
+        super().__init__(path, depth_scale, cropped)
         self.fold = fold
         self.layout = f"fold{fold}/training/SUBJECT/RGB or fold{fold}/train/RGB/SUBJECT"
 
@@ -129,31 +141,59 @@ class Iiitd(Published):
                 }
                 yield from _pair({"subject": subject.name, "role": role}, **folders)
 
-    def check_uncropped(self, image: Tensor) -> None:
-        if image.shape[1:] == (480, 640):
-            raise UserError(
-                "this is a whole 640x480 frame, and data=iiitd needs face crops. Use the cropped "
-                "copy of the set, or list the frames with their boxes in a manifest."
-            )
-
 
 class Eurecom(Published):
-    """The EURECOM Kinect Face Dataset: 52 people in two sessions, as aligned crops."""
+    """The EURECOM Kinect Face Dataset: 52 people in two sessions.
+
+    Its pictures are a fixed window of the frame. The marked points, or else the detector, say
+    where the face is.
+    """
 
     name = "EURECOM"
     layout = "0001/s1/RGB/rgb_*.bmp beside Depth/DepthBMP/depth_*.bmp"
 
     @checked
-    def __init__(self, path: str | Path, depth_scale: PositiveFloat = 1000) -> None:
-        super().__init__(path, depth_scale)
+    def __init__(
+        self, path: str | Path, depth_scale: PositiveFloat = 1000, cropped: bool | None = None
+    ) -> None:
+        super().__init__(path, depth_scale, cropped)
 
     def rows(self) -> Iterator[Row]:
         for subject in list_folders(self.path):
             for session in ("1", "2"):
                 sitting = find_folder(subject, f"s{session}")
                 recording = f"{subject.name}/{session}"
-                yield from _pair(
+                marks = None if self.cropped else _descend(sitting, "mark", "markrgb")
+                points = {
+                    re.sub("^rgb_|_points$", "", file.stem.lower()): file
+                    for file in (list_files(marks, [".txt"]) if marks else [])
+                }
+                for row in _pair(
                     {"subject": subject.name, "session": session, "recording": recording},
                     rgb=_descend(sitting, "rgb"),
                     depth=_descend(sitting, "depth", "depthbmp"),
-                )
+                ):
+                    yield row | (_marked(points[row["frame"]]) if row["frame"] in points else {})
+
+
+def _marked(file: Path) -> Row:
+    """The box and landmarks that EURECOM's six points give: eyes, nose tip, mouth corners, chin.
+
+    They are told apart by their places. Nothing is given unless all six are there.
+    """
+    lines = (
+        re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", line)
+        for line in file.read_text("latin-1").splitlines()
+    )
+    numbers = np.array([number for line in lines if len(line) > 1 for number in line], float)
+    if len(numbers) != 12 or numbers.min() <= 0 or numbers.max() > _EURECOM_SIDE:
+        return {}
+    points = numbers.reshape(6, 2)
+    points = points[points[:, 1].argsort()]
+    for pair in (points[:2], points[3:5]):
+        pair[:] = pair[pair[:, 0].argsort()]
+    chin, middle = points[5, 1], points[:, 0].mean()
+    height = (chin - points[:2, 1].mean()) / _BELOW_THE_EYES
+    half_width = height * BOX_ASPECT / 2
+    values = [middle - half_width, chin - height, middle + half_width, chin, *points[:5].flat]
+    return {n: f"{v:.1f}" for n, v in zip(BOX_COLUMNS + LANDMARK_COLUMNS, values, strict=True)}

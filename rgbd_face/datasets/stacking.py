@@ -1,7 +1,7 @@
 """Images of mixed sizes as a few batches, since a batch is cropped much faster than its faces."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import torch
@@ -23,13 +23,15 @@ def size_of(images: Images) -> tuple[int, int]:
     return width, height
 
 
-def alike(rows: Iterable[Images]) -> Iterator[dict[int, Images]]:
-    """Rows by position, in groups of one type whose sides are within a factor of two."""
+def alike(
+    rows: Iterable[Images], band: Callable[[int], int] = int.bit_length
+) -> Iterator[dict[int, Images]]:
+    """Rows by position, in groups of one type whose sides are in one `band`: by default, octave."""
     groups: dict[Any, dict[int, Images]] = defaultdict(dict)
     values = 0
     for position, images in enumerate(rows):
         types = ((name, image.dtype) for name, image in images.items())
-        groups[*types, *map(int.bit_length, size_of(images))][position] = images
+        groups[*types, *map(band, size_of(images))][position] = images
         values += sum(image.numel() for image in images.values())
         if values > _VALUES_PER_PASS:
             yield from groups.values()

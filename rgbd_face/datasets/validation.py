@@ -9,6 +9,7 @@ from pydantic import Field
 from pydantic.dataclasses import dataclass
 
 from rgbd_face.datasets.protocols import SplitRule
+from rgbd_face.datasets.sides import without_copies
 from rgbd_face.errors import UserError
 from rgbd_face.structures import Split
 
@@ -30,7 +31,10 @@ class Part:
     def split(self, rule: SplitRule, labels: pd.DataFrame, fold: int) -> Split:
         whole = rule.split(labels, fold)
         marked = torch.tensor(self._marked(labels).to_numpy())[whole.probe]
-        if marked.any():
+        if whole.pairs is not None and (self.name == "validation" or self.column):
+            raise UserError("protocol=pairs has no part. Choose settings on another file of pairs.")
+        if marked.any() and whole.pairs is None:
+            without_copies(labels, whole.probe[~marked], whole.probe[marked], may_drop=False)
             probe = whole.probe[marked == (self.name == "validation")]
             if not len(probe):
                 raise UserError("Every probe is marked for validation, so there is no test part.")
@@ -48,7 +52,8 @@ class Part:
 
     def _marked(self, labels: pd.DataFrame) -> pd.Series:
         if self.column is None:
-            return labels.get("role", labels["subject"].str[:0]).str.lower() == "validation"
+            roles = labels.get("role", pd.Series("", labels.index))
+            return roles.isin([role for role in roles.unique() if role.lower() == "validation"])
         if self.column not in labels:
             raise UserError(f"part.column={self.column} is not a column of the data.")
         return labels[self.column] == str(self.value)
@@ -65,4 +70,5 @@ class Part:
             )
         probe, train = whole.gallery[held], whole.train
         train, gallery = train[~torch.isin(train, probe)], whole.gallery[~held]
+        probe = without_copies(labels, probe, torch.cat([train, gallery]), may_drop=True)
         return replace(whole, train=train, gallery=gallery, probe=probe, within_recording=True)

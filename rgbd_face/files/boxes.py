@@ -6,10 +6,11 @@ import numpy as np
 import pandas as pd
 
 from rgbd_face.errors import UserError
+from rgbd_face.files.box_headers import BOX_COLUMNS, LANDMARK_COLUMNS, with_standard_headers
 from rgbd_face.files.tables import read_numbers, read_table, refuse_rows
 
-BOX_COLUMNS = ["x1", "y1", "x2", "y2"]
-LANDMARK_COLUMNS = [f"l{axis}{point}" for point in range(1, 6) for axis in "xy"]
+__all__ = ["BOX_COLUMNS", "LANDMARK_COLUMNS", "read_boxes"]
+
 # The value of each optional column where it, or one of its cells, is missing.
 _OPTIONAL = {"score": 1.0, "distance_m": 0.0, "ignore": 0.0, "visible": 1.0}
 
@@ -19,7 +20,7 @@ def read_boxes(path: Path) -> pd.DataFrame:
 
     A row with an empty box, which is NaN here, says that a frame holds no face.
     """
-    table = read_table(path, "recording")
+    table = with_standard_headers(read_table(path, "recording"))
     for name in ("frame", *BOX_COLUMNS):
         if name not in table:
             raise UserError(f"{path} has no '{name}' column. It needs recording,frame,x1,y1,x2,y2.")

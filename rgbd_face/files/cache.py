@@ -10,10 +10,11 @@ import shutil
 import time
 import weakref
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryDirectory, mkdtemp
+from tempfile import mkdtemp
 from typing import Any
 from uuid import uuid4
 
@@ -33,6 +34,7 @@ MOST_BYTES, _MOST_SECONDS = 20 * 2**30, 30 * 24 * 3600
 _LOCKS, _SIZES, _PEOPLE, _TENSORS = ".locks", "sizes.json", ".people", "tensors.safetensors"
 # The folder may be one that the user keeps other things in. Version 0.1 wrote single files.
 _ENTRY = re.compile(rf"[0-9a-f]{{32}}(\.safetensors)?|{re.escape(PARTIAL)}.*")
+_KEEPING = ContextVar("keeping", default=True)
 
 
 class Erased(UserError):
@@ -64,6 +66,16 @@ def code_fingerprint() -> str:
     return fingerprint(sorted(Path(__file__).parents[1].rglob("*.py")))
 
 
+@contextmanager
+def uncached() -> Iterator[None]:
+    """Entries made inside go to private temporary folders, and are gone with their objects."""
+    token = _KEEPING.set(False)
+    try:
+        yield
+    finally:
+        _KEEPING.reset(token)
+
+
 class Entry:
     """A folder in the cache, which is not pruned while this object lives.
 
@@ -84,13 +96,13 @@ class Entry:
         self.folder = cache_folder() / kind / fingerprint(inputs, code_fingerprint())
         people = None if subjects is None else "\n".join(sorted(map(_alias, set(subjects))))
         with naming_full_disk(self.folder):
-            is_writable = self._hold()
+            is_writable = _KEEPING.get() and self._hold()
             if not _is_whole(self.folder):
                 if is_writable:
                     _prune()
                 else:
-                    self._elsewhere = TemporaryDirectory()
-                    self.folder = Path(self._elsewhere.name, self.folder.name)
+                    self.folder = Path(mkdtemp(), self.folder.name)
+                    weakref.finalize(self, _discard, self.folder.parent, os.getpid())
                 self._write(write, people)
             with suppress(OSError):  # A cache that cannot be written to can still be read.
                 _list_people(self.folder, people)  # The same faces may come under other names.
@@ -187,6 +199,11 @@ def _release(lock: FileLock, owner: int) -> None:
         lock.release()
         with suppress(OSError):
             Path(lock.lock_file).unlink()
+
+
+def _discard(folder: Path, owner: int) -> None:
+    if os.getpid() == owner:
+        shutil.rmtree(folder, ignore_errors=True)
 
 
 def _is_whole(entry: Path) -> bool:
