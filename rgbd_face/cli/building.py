@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from typing import Any
 
 from hydra.errors import InstantiationException
@@ -15,8 +16,15 @@ from rgbd_face.errors import UserError
 def build(config: DictConfig, key: str, **extra: Any) -> Any:
     """Call the `_target_` under `key` with plain Python values. A refused setting is named."""
     with naming_settings(key):
+        # Hydra would turn a dataclass among `extra` into configuration.
+        return builder(config, key)(**extra)
+
+
+def builder(config: DictConfig, key: str) -> partial[Any]:
+    """The `_target_` under `key` with its settings, not yet called."""
+    with naming_settings(key):
         try:
-            make = instantiate(OmegaConf.select(config, key), _convert_="all", _partial_=True)
+            return instantiate(OmegaConf.select(config, key), _convert_="all", _partial_=True)
         except InstantiationException as error:
             if isinstance(error.__cause__, UserError | OSError | ValidationError):
                 raise error.__cause__ from None
@@ -26,7 +34,6 @@ def build(config: DictConfig, key: str, **extra: Any) -> Any:
                     "Check its spelling, and that its folder is on PYTHONPATH."
                 ) from None
             raise
-        return make(**extra)  # Hydra would turn a dataclass among these into configuration.
 
 
 @contextmanager

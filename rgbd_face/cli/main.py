@@ -3,6 +3,7 @@
 import gc
 import importlib
 import os
+import re
 import sys
 from collections.abc import Sequence
 from functools import cache
@@ -12,6 +13,7 @@ from types import ModuleType
 from typing import NoReturn
 
 import hydra
+import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
@@ -20,25 +22,26 @@ from rgbd_face.cli.errors import check_shape, explaining_hydra
 from rgbd_face.cli.overrides import for_hydra
 from rgbd_face.errors import UserError
 
-# Each has conf/NAME.yaml and a module here with `run(config, out)`.
-COMMANDS = {
-    "train": "train a recogniser and evaluate it",
-    "report": "turn a sweep's runs into tables and figures",
-    "inspect": "say what a recording holds and how well it is registered",
-    "simulate": "write simulated recordings with ground truth",
-    "prepare": "turn recordings into named face crops for train and enroll",
-    "enroll": "add people to a gallery",
-    "predict": "find, track and name the people in recordings",
-    "evaluate_detection": "measure a face detector against true boxes",
-    "export": "write a bundle's model as ONNX",
-    "forget": "erase a person from a gallery and the cache",
-}
-
 
 def config_folder() -> Path:
     """`conf` is inside the package in a wheel, and beside it in a checkout."""
     package = Path(__file__).resolve().parents[1]
     return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
+
+
+def _commands() -> dict[str, str]:
+    """Each conf/NAME.yaml is one, run by `run(config, out)` in the module here of that name.
+
+    Its summary is the first sentence of its help.
+    """
+    summaries = {}
+    for file in sorted(config_folder().glob("*.yaml")):
+        header = yaml.safe_load(file.read_bytes())["hydra"]["help"]["header"]
+        summaries[file.stem] = " ".join(re.split(r"[.:]\s", header)[0].split())
+    return summaries
+
+
+COMMANDS = _commands()
 
 
 def _usage() -> str:

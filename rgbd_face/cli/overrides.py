@@ -26,6 +26,7 @@ TEXT_KEYS = frozenset(
     {"out", "path", "source", "checkpoint", "head_model", "photos", "calibration", "runs"}
     | {"bundle", "gallery", "labels", "truth", "boxes", "first", "shard"}
     | {"subject", "session", "gallery_session", "value", "method", "baseline"}
+    | {"rename", "to", "merge", "into"}
 )
 
 

@@ -15,6 +15,7 @@ from rgbd_face.files.cache import fingerprint
 _METHOD_KEYS = {
     *("descriptor", "classifier", "embedder", "crop", "depth", "augment", "schedule"),
     *("pretrain", "finetune", "classify", "shuffle_labels"),
+    *("backbone", "loss", "learn", "trainer"),
 }
 
 
@@ -55,7 +56,7 @@ def method_name(job: HydraConf) -> str:
 
 def published_figure(config: DictConfig, job: HydraConf) -> dict[str, Any] | None:
     """This job's entry in `published.percent`, keyed by data, sensor, protocol or model."""
-    if not config.published:
+    if not config.get("published"):
         return None
     if not OmegaConf.is_dict(config.published):
         raise UserError("published takes source, metric and percent, as in rise_table1.yaml.")

@@ -36,12 +36,11 @@ class Folder(FaceFiles):
             raise UserError(f"{self.path} has no pictures as {_LAYOUT}.")
         if loose := list_files(self.path, PICTURE_SUFFIXES):
             log.warning(f"Left out {len(loose)} pictures in nobody's folder, such as {loose[0]}.")
-        has_session = table["session"] != ""
-        if has_session.any():  # The pictures beside a person's session folders are one more.
-            table["session"] = table["session"].where(has_session, ".")
-        return table.drop(columns=[] if has_session.any() else "session").assign(
-            origin=table["rgb"]
-        )
+        table["origin"] = table["rgb"]
+        if (table["session"] == "").all():
+            return table.drop(columns="session")
+        # The pictures beside a person's session folders are one more session.
+        return table.assign(session=table["session"].replace("", "."))
 
     def _rows(self) -> Iterator[tuple[str, str, str]]:
         for person in list_folders(self.path):

@@ -24,9 +24,7 @@ class Manifest(FaceFiles):
     ) -> None:
         super().__init__(path, depth_scale, cropped)
         if self.path.is_dir():
-            raise UserError(
-                f"{path} is a folder. Give the manifest's CSV file, or use data=folder."
-            )
+            raise UserError(f"{path} is a folder. Give a CSV file, or use data=folder.")
 
     def table(self) -> pd.DataFrame:
         table = with_standard_headers(read_table(self.path, "subject"))

@@ -10,7 +10,14 @@ from natsort import natsorted
 from pydantic import Field, PositiveInt
 from pydantic.dataclasses import dataclass
 
-from rgbd_face.datasets.sides import Sides, filled, has_values, same_recording, shares_recording
+from rgbd_face.datasets.sides import (
+    Sides,
+    filled,
+    has_values,
+    is_from_folders,
+    same_recording,
+    shares_recording,
+)
 from rgbd_face.errors import UserError
 from rgbd_face.structures import Split
 from rgbd_face.structures.split import Fusion
@@ -173,8 +180,8 @@ class Auto(SplitRule):
         for column, rule in (("role", Given), ("session", CrossSession)):
             if has_values(labels, column):
                 return rule(**vars(self))
-        # A folder's rows are named by their files. A manifest's may be the frames of one video.
-        if "rgb" in labels and labels["origin"].equals(labels["rgb"]) and "recording" not in labels:
+        # A manifest's rows may be the frames of one video.
+        if is_from_folders(labels) and "recording" not in labels:
             return PhotoSplit(**vars(self))
         raise UserError(
             "The data has no 'role' or 'session' column to split by. Add one, or ask for "

@@ -44,7 +44,8 @@ class Sides(NamedTuple):
             )
         train, gallery, probe = (torch.from_numpy(np.flatnonzero(mask)) for mask in self[:3])
         known = torch.from_numpy(np.flatnonzero(self.train | self.gallery))
-        probe = without_copies(labels, probe, known, may_drop=self.is_drawn)
+        may_drop = self.is_drawn or is_from_folders(labels)  # A manifest is there to be mended.
+        probe = without_copies(labels, probe, known, may_drop=may_drop)
         return Split(protocol, train, gallery, probe, self.within_recording, fusion)
 
 
@@ -91,3 +92,8 @@ def same_recording(labels: pd.DataFrame, known: pd.Series, probe: pd.Series) -> 
     if not has_values(labels, "recording"):
         return None
     return bool(shares_recording(labels, known, probe).any())
+
+
+def is_from_folders(labels: pd.DataFrame) -> bool:
+    """Whether the rows are files that were listed, and not the lines of somebody's table."""
+    return "rgb" in labels and labels["origin"].equals(labels["rgb"])

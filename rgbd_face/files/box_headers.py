@@ -89,7 +89,7 @@ def _box_columns(table: pd.DataFrame) -> dict[str, dict[str, str]]:
 
 
 def _with_boxes(table: pd.DataFrame) -> pd.DataFrame:
-    boxes, doubtful = [], []
+    boxes, doubtful = [], list[str]()
     for prefix, headers in _box_columns(table).items():
         found = next(((kind, words) for kind, words in _BOXES if set(words) <= set(headers)), None)
         if found and not prefix.startswith("?"):

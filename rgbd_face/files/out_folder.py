@@ -5,8 +5,10 @@ at work. The system frees a lock when its process dies, so a kill never blocks t
 """
 
 import logging
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 from uuid import uuid4
@@ -22,6 +24,7 @@ from rgbd_face.files.locks import is_held
 log = logging.getLogger(__name__)
 
 _STATE, _OWNERS = ".run", "owners.json"
+_SWEEP = ContextVar[Path | None]("sweep", default=None)
 # For each result's path under `out`: a command, and the hash of its settings.
 Owners = dict[str, tuple[str, str]]
 
@@ -66,6 +69,23 @@ def claim(
                 Path(mine.lock_file).unlink(missing_ok=True)
 
 
+@contextmanager
+def job_of(sweep: Path) -> Iterator[None]:
+    """Runs started inside are jobs of the sweep in that folder."""
+    token = _SWEEP.set(sweep)
+    try:
+        yield
+    finally:
+        _SWEEP.reset(token)
+
+
+def resume_hint(out: Path) -> str:
+    """How to take up the run in `out`. A sweep's job is resumed by resuming the sweep."""
+    kind, folder = ("sweep", sweep) if (sweep := _SWEEP.get()) else ("run", out)
+    key = f'"out={folder}"' if re.search(r"[^\w./:\\-]", str(folder)) else f"out={folder}"
+    return f"If this {kind} is cut short, add {key} to its command to resume it."
+
+
 def place(path: str | Path | None) -> str | None:
     """A path as a setting: where it leads, and not what is there now."""
     return str(Path(path).expanduser().resolve()) if path else None
@@ -74,14 +94,14 @@ def place(path: str | Path | None) -> str | None:
 def folders_of(command: str, root: Path) -> set[Path]:
     """The folders at or below `root` in which `command` has started."""
     folders = {state.parent for state in root.rglob(_STATE)}
-    return {out for out in folders if command in dict(_read_owners(out).values())}
+    return {out for out in folders if command in dict(read_owners(out).values())}
 
 
 def is_result(path: Path, command: str) -> bool:
     """Whether `command` wrote `path`, or started to."""
     path = path.resolve()
     return any(
-        _read_owners(out).get(path.relative_to(out).as_posix(), ("",))[0] == command
+        read_owners(out).get(path.relative_to(out).as_posix(), ("",))[0] == command
         for out in path.parents
     )
 
@@ -100,7 +120,8 @@ def _leftovers(out: Path, results: Sequence[str]) -> set[Path]:
     return beside | {left for path in paths for left in path.rglob(f"{PARTIAL}*")}
 
 
-def _read_owners(out: Path) -> Owners:
+def read_owners(out: Path) -> Owners:
+    """Which command wrote each result in `out`."""
     try:
         owners = TypeAdapter(Owners).validate_json((out / _STATE / _OWNERS).read_bytes())
     except (OSError, ValidationError):
@@ -123,7 +144,7 @@ def _take_over(
     shared: bool,
 ) -> None:
     command = run[0]
-    owners = {name: owner for name, owner in _read_owners(out).items() if (out / name).exists()}
+    owners = {name: owner for name, owner in read_owners(out).items() if (out / name).exists()}
     earlier = [name for name, owner in owners.items() if owner[0] == command]
     for name in results:
         if (out / name).exists() and name not in earlier:

@@ -82,7 +82,7 @@ def loss_figure(histories: Mapping[str, Sequence[Mapping[str, float]]]) -> Figur
     for axes, (phase, history) in zip(panels, histories.items(), strict=True):
         epochs = [epoch["epoch"] for epoch in history]
         for key, label in (("train_loss", "training"), ("val_loss", "validation")):
-            axes.plot(epochs, [epoch[key] for epoch in history], ".-", label=label)
+            axes.plot(epochs, [e.get(key, float("nan")) for e in history], ".-", label=label)
         axes.set(title=phase, xlabel="epoch", ylabel="loss")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         axes.grid(alpha=0.3)

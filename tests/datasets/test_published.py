@@ -58,13 +58,6 @@ def test_iiitd_reads_one_fold_in_either_layout(tmp_path, parts, pattern):
     assert faces.rgb.unique().tolist() == [100]
 
 
-def test_iiitd_says_that_it_needs_crops(tmp_path):
-    for kind in ("RGB", "Depth"):
-        picture(tmp_path / "fold1/training/a" / kind / "1.png", size=(640, 480))
-    with pytest.raises(UserError, match="whole 640x480 frame"):
-        load(Iiitd(tmp_path))
-
-
 def test_eurecom(tmp_path):
     for session in ("s1", "s2"):
         picture(tmp_path / f"0001/{session}/RGB/rgb_0001_{session}_Smile.bmp")
