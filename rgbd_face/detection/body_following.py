@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, conv2d
 
-from rgbd_face.ops.roi import box_sizes, roi_nearest
+from rgbd_face.ops.roi import box_sizes, pick_grid
 from rgbd_face.structures import Detections
 
 # A body's likeness is this many cells across and down, and is sought this many cells each way.
@@ -58,7 +58,7 @@ def _cells(rgb: Tensor, bodies: Detections, margin: int) -> Tensor:
     grown = _cell_sizes(bodies) * margin
     boxes = bodies.boxes + torch.cat([-grown, grown], dim=1)
     width, height = (2 * (cells + 2 * margin) for cells in (_ACROSS, _DOWN))
-    return avg_pool2d(roi_nearest(rgb, bodies.frame, boxes, width, height) / 255, 2)
+    return avg_pool2d(pick_grid(rgb, bodies.frame, boxes, width, height) / 255, 2)
 
 
 def _correlations(windows: Tensor, looks: Tensor) -> Tensor:

@@ -10,8 +10,7 @@ from rgbd_face.detection.base import Detector, Score, rising
 from rgbd_face.detection.lighting import whole_pictures
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.nms import batched_nms
-from rgbd_face.ops.regions import box_regions, cut_regions
-from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around, roi_nearest
+from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around, pick_grid, roi_align
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
@@ -64,14 +63,14 @@ def _large_faces(network: YuNet, pictures: Tensor, min_score: float) -> Detectio
     count, _, height, width = pictures.shape
     rows = torch.arange(count, device=pictures.device)
     whole = torch.tensor([0.0, 0, width, height], device=pictures.device).expand(count, 4)
-    small = roi_nearest(pictures, rows, whole, 2 * width // _SHRINK, 2 * height // _SHRINK)
+    small = pick_grid(pictures, rows, whole, 2 * width // _SHRINK, 2 * height // _SHRINK)
     hints = scan(network, avg_pool2d(small.float(), 2), min(min_score, _LIKE_A_FACE))
     hints = hints[box_sizes(hints.boxes)[:, 1] * _SHRINK > _LARGE]
     if not len(hints):
         return hints
     sides = box_sizes(hints.boxes)[:, 1:] * _SHRINK * _PATCH_FACES
     squares = boxes_around(box_centres(hints.boxes) * _SHRINK, sides)
-    found = network(cut_regions(pictures, hints.frame, box_regions(squares), _PATCH), min_score)
+    found = network(roi_align(pictures, hints.frame, squares, _PATCH), min_score)
     found = found[box_sizes(found.boxes)[:, 1] > _PATCH / _PATCH_FACES / 2]
     return distinct(from_patches(found, hints.frame, squares[:, :2], sides[:, 0] / _PATCH))
 

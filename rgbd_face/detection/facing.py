@@ -13,7 +13,7 @@ from torch.nn.functional import avg_pool2d, conv2d
 
 from rgbd_face.detection.base import rising
 from rgbd_face.detection.lighting import colour_patches, infrared_patches
-from rgbd_face.ops.roi import roi_nearest
+from rgbd_face.ops.roi import pick_grid
 from rgbd_face.structures import Frames
 
 # Lengths are in centimetres. The patch is a square of this side, hung from the crown by the middle
@@ -39,7 +39,7 @@ def judge_faces(
     assert frames.depth is not None
     square = crown.new_tensor([-0.5, 0, 0.5, 1]) * _SIDE / 100
     boxes = crown.repeat(1, 2) + square * (focal / distance)[:, None]
-    depth = roi_nearest(frames.depth, frame, boxes / frames.depth_step, 2 * _SIDE, 2 * _SIDE)
+    depth = pick_grid(frames.depth, frame, boxes / frames.depth_step, 2 * _SIDE, 2 * _SIDE)
     jut, jaw = _find_jaw(depth, distance)
     facing = rising(jut, *_JUT)
     shift = (jaw - jaw.new_tensor([0, _USUAL_JAW])) * jaw.new_tensor(_JAW_PULL)

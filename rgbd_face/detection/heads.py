@@ -10,7 +10,7 @@ from torch import Tensor
 
 from rgbd_face.detection.base import rising
 from rgbd_face.detection.proposals import CLEARANCE, IN_THE_WAY, HeadProposals
-from rgbd_face.ops.roi import roi_nearest
+from rgbd_face.ops.roi import pick_grid
 
 _CELL = 0.015
 # Cells to each side of a bump, above it and below it.
@@ -63,7 +63,7 @@ def measure_heads(depth: Tensor, focal: float, bumps: HeadProposals) -> tuple[Te
     cell = (_CELL * focal / bumps.distance)[:, None]
     reach = depth.new_tensor([-_SIDE - 0.5, -_ABOVE - 0.5, _SIDE + 0.5, _BELOW + 0.5])
     boxes = bumps.centre.repeat(1, 2) + cell * reach
-    seen = roi_nearest(depth, bumps.frame, boxes, 2 * _SIDE + 1, _ABOVE + _BELOW + 1)[:, 0]
+    seen = pick_grid(depth, bumps.frame, boxes, 2 * _SIDE + 1, _ABOVE + _BELOW + 1)[:, 0]
     relief = (seen - bumps.distance[:, None, None]).where(seen > 0, torch.nan)
     rows, columns = (torch.arange(n, device=depth.device) for n in relief.shape[1:])
 

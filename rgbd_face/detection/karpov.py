@@ -12,7 +12,7 @@ from rgbd_face.detection.body_following import BodyFollower
 from rgbd_face.detection.face import distinct, from_patches, scan, with_facing
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.depth_mask import nearer_than, outlined_depth
-from rgbd_face.ops.roi import box_distances, box_sizes, roi_align, roi_nearest
+from rgbd_face.ops.roi import box_distances, box_sizes, pick_grid, roi_align
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
@@ -88,7 +88,7 @@ class KarPOV(Detector):
         size = torch.stack([width * (1 + 2 * _SLACK), upper + width * _SLACK], dim=1)
         side = size.amax(1, keepdim=True).clamp(min=self.canvas / self.enlarge)
         squares = torch.cat([corner, corner + side], dim=1)
-        patches = roi_align(rgb, frame, squares, self.canvas)
+        patches = roi_align(rgb, frame, squares, self.canvas, antialias=False)
 
         steps = (torch.arange(self.canvas, device=rgb.device) + 0.5) / self.canvas * side
         patches *= (steps < size[:, :1])[:, None, None] & (steps < size[:, 1:])[:, None, :, None]
@@ -104,5 +104,5 @@ class KarPOV(Detector):
         distance = box_distances(depth, frame, bodies)
         masks = nearer_than(outlined_depth(depth, pitch)[frame], distance + self.behind)
         each = torch.arange(len(frame), device=frame.device)
-        inside = roi_nearest(masks[:, None], each, squares, self.canvas, self.canvas)
+        inside = pick_grid(masks[:, None], each, squares, self.canvas, self.canvas)
         return inside | (distance == 0)[:, None, None, None]

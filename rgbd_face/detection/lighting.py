@@ -24,7 +24,7 @@ def whole_pictures(frames: Frames, detector: str) -> Tensor:
 
 def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """(K, 3, size, size) from 0 to 255, brightened where dim, and (K,) which were dark."""
-    patches = roi_align(rgb, frame, boxes, size)
+    patches = roi_align(rgb, frame, boxes, size, antialias=False)
     level = _middle_level(patches)
     patches *= (_WELL_LIT / level.clamp(min=1)).clamp(min=1)
     return patches.clamp_(max=255), level.flatten() < _DARK
@@ -33,7 +33,8 @@ def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tupl
 def infrared_patches(frames: Frames, frame: Tensor, boxes: Tensor, size: int) -> Tensor:
     """(K, 3, size, size) grey from 0 to 255, with a camera's gamma, alike at every distance."""
     assert frames.ir is not None
-    patches = roi_align(frames.ir, frame, boxes / frames.depth_step, size).clamp_(min=0).sqrt_()
+    patches = roi_align(frames.ir, frame, boxes / frames.depth_step, size, antialias=False)
+    patches = patches.clamp_(min=0).sqrt_()
     patches *= _INFRARED_LEVEL / _middle_level(patches).clamp(min=1e-6)
     return patches.clamp_(max=255).expand(-1, 3, -1, -1)
 

@@ -1,6 +1,6 @@
-"""Joining each person's faces into a track.
+"""Joining faces into tracks as they come, by motion and by the colours of head and clothes.
 
-The filter runs on the host: it is a few numbers a face, and each frame depends on the last.
+It runs on the host: it is a few numbers a face, and each frame depends on the last.
 """
 
 from dataclasses import replace
@@ -10,133 +10,153 @@ import numpy as np
 import torch
 from pydantic import Field
 from scipy.optimize import linear_sum_assignment
-from torch import Tensor
 
+from rgbd_face.detection.appearance import body_colours
+from rgbd_face.detection.association import (
+    MOMENT,
+    SIGHTING,
+    colour_distance,
+    displacement,
+    motion_evidence,
+)
 from rgbd_face.detection.base import FACE_HEIGHT, Detector, focal_length, frame_times
 from rgbd_face.ops.roi import box_centres, box_distances, box_sizes
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
-# Standard deviations in metres: of a face's measured place, and of a new track's speed a second.
-_PLACE_ERROR, _FIRST_SPEED = 0.04, 1.0
-# Of the log of a distance: measured by the sensor, and guessed from the size of the box.
-_DEPTH_ERROR, _SIZE_ERROR = 0.02, 0.15
-# How far the log of a measured distance may be from that guess: a factor of two.
-_PLAUSIBLE = 0.7
-# The variance that a walker's speed gains in a second, in (m/s)^2.
-_AGILITY = 0.6
-# Squared standard deviations, over three axes, beyond which a face is not a track's.
-_GATE = 16.0
-# However long a track has been lost, its deviation counts as at most this many metres. A track that
-# breaks in two costs little, and one that passes to somebody else gives a wrong name.
-_MOST_DOUBT = 0.18
-_FORBIDDEN = 1e6
+Patience = Annotated[float, Field(ge=0, le=10)]
 
-# A place is a direction, x/z and y/z, and log z. A sensor and the size of a box then differ only in
-# how well they give the third, so that one filter serves with depth, without it, and in between.
+# The measured distance over the one that a face's size suggests: from a small print to a poster.
+# Beyond that it is something in the way, or the room seen past the face.
+_PLAUSIBLE = (0.27, 2.0)
+# Metres a second by which a track's velocity may be wrong: at its first face, and later.
+_FIRST_SPEED, _SPEED = 0.9, 0.45
+# Seconds over which velocity is averaged, and in which light changes colours by their own noise.
+_SMOOTHING, _LIGHT_CHANGE = 0.15, 0.5
+# The colour distance that speaks neither for nor against, and the most that colours can deny.
+_NEUTRAL_COLOURS, _MOST_DENIAL = 3.5, 4.0
+# What a track's claim loses for having missed the last frame.
+_MISSED = 1.0
+
 _TRACK = np.dtype(
-    [("number", np.int64), ("seen", float), ("state", float, (3, 2)), ("spread", float, (3, 2, 2))]
+    [("number", int), ("frame", int), ("last", SIGHTING), ("velocity", float, 3), ("speed", float)]
 )
 
 
-class Tracking(Detector):
-    """A detector whose faces have `track` and `distance`.
+class Tracker:
+    """Numbers the faces in consecutive batches of one recording, whatever found them.
 
     Args:
-        detector: finds the faces.
         patience: seconds for which a track outlives its last face.
     """
 
-    @checked
-    def __init__(
-        self, detector: Detector, patience: Annotated[float, Field(ge=0, le=10)] = 1.0
-    ) -> None:
-        super().__init__()
-        self.detector, self.patience = detector, patience
-        self.takes_coarse_depth = detector.takes_coarse_depth
-        self.reads_infrared, self.is_light = detector.reads_infrared, detector.is_light
-        self.reset()
-
-    def reset(self) -> None:
-        super().reset()
+    def __init__(self, patience: float = 1.0) -> None:
+        self.patience = patience
         self._tracks = np.empty(0, _TRACK)
         self._started = self._frames = 0
-        self._time = 0.0
 
     @property
     def live(self) -> frozenset[int]:
         """The tracks that may yet get a face. Any other that has been seen has ended for good."""
         return frozenset(self._tracks["number"].tolist())
 
-    def forward(self, frames: Frames) -> Detections:
-        found = self.detector(frames)
-        focal = focal_length(frames)
-        guessed = FACE_HEIGHT * focal / box_sizes(found.boxes)[:, 1]
-        distance = torch.zeros_like(guessed)
-        if frames.depth is not None:
-            measured = box_distances(frames.depth, found.frame, found.boxes / frames.depth_step)
-            # At any other distance it is something in the way, or the room seen past the face.
-            distance = measured.where((measured / guessed).log().abs() < _PLAUSIBLE, 0)
-        found = replace(found, distance=distance, frame_count=len(frames))
-        places, errors = _places(box_centres(found.boxes) / focal, distance, guessed)
+    def update(self, frames: Frames, found: Detections) -> tuple[Detections, np.ndarray]:
+        """`found` with `track` and `distance`, and the (K,) `SIGHTING` of each face."""
+        found, sightings = _measure(frames, found)
         frame, track = found.frame.cpu().numpy(), np.empty(len(found), np.int64)
         for row, time in enumerate(frame_times(frames, self._frames)):
-            here = frame == row
-            self._advance(time)
-            track[here] = self._assign(places[here], errors[here])
-        self._frames += len(frames)
-        return replace(found, track=torch.from_numpy(track).to(found.frame.device))
+            waited = np.abs(time - self._tracks["last"]["time"])
+            is_last = self._tracks["frame"] == self._frames - 1
+            self._tracks = self._tracks[(waited <= self.patience + 1e-6) | is_last]
+            if (here := frame == row).any():
+                sightings["time"][here] = time
+                track[here], sightings["link"][here] = self._assign(sightings[here])
+            self._frames += 1
+        return replace(found, track=torch.from_numpy(track).to(found.frame.device)), sightings
 
-    def _advance(self, time: float) -> None:
-        """End the tracks that have waited too long, and move the rest on at their own speed."""
-        step, self._time = max(0.0, time - self._time), time
-        tracks = self._tracks[np.abs(time - self._tracks["seen"]) <= self.patience + 1e-6]
-        move = np.array([[1, step], [0, 1]])
-        drift = _AGILITY * np.array([[step**3 / 3, step**2 / 2], [step**2 / 2, step]])
-        per_metre = np.exp(-tracks["state"][:, 2, 0])[:, None, None, None]
-        tracks["spread"] = move @ tracks["spread"] @ move.T + drift * per_metre**2
-        tracks["state"] = tracks["state"] @ move.T
-        self._tracks = tracks
-
-    def _assign(self, places: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        """(F,) track numbers for one frame's (F, 3) places and their variances."""
+    def _assign(self, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(F,) track and (F,) `link` of one frame's faces."""
         tracks = self._tracks
-        misses = places - tracks["state"][:, None, :, 0]
-        variances = errors + tracks["spread"][:, None, :, 0, 0]
-        surprise = (misses**2 / variances).sum(2)
-        doubt = (_MOST_DOUBT * np.exp(-tracks["state"][:, None, 2:, 0])) ** 2
-        near = (misses**2 / np.minimum(variances, errors + doubt)).sum(2) < _GATE
-        # The log term makes a track that knows where it is win over one that is lost.
-        cost = np.where(near, surprise + np.log(variances).sum(2), _FORBIDDEN)
-        old, face = linear_sum_assignment(cost)
-        allowed = cost[old, face] < _FORBIDDEN
-        old, face = old[allowed], face[allowed]
+        old, face, margins = _best_pairs(self._evidence(faces))
+        before, after = tracks["last"][old], faces[face]
+        gap = np.abs(after["time"] - before["time"])[:, None]
+        metres, error = displacement(before["place"], after["place"])
+        # A distance that is guessed from size jitters too much to give a speed.
+        metres[:, 2] *= error[:, 2] < 2 * error[:, 0]
+        inertia = np.where(tracks["speed"][old, None] == _SPEED, _SMOOTHING, _SMOOTHING / 3)
+        tracks["velocity"][old] = (inertia * tracks["velocity"][old] + metres) / (inertia + gap)
+        after["colours"] = np.where(np.isnan(after["colours"]), before["colours"], after["colours"])
+        tracks["last"][old], tracks["frame"][old], tracks["speed"][old] = (
+            after,
+            self._frames,
+            _SPEED,
+        )
 
-        gain = tracks["spread"][old, :, :, 0] / variances[old, face, :, None]
-        tracks["state"][old] += gain * misses[old, face, :, None]
-        tracks["spread"][old] -= gain[..., None] * tracks["spread"][old, :, :1]
-        tracks["seen"][old] = self._time
+        numbers, links = np.full(len(faces), -1), np.zeros(len(faces))
+        numbers[face], links[face] = tracks["number"][old], margins
+        new = np.zeros(len(faces) - len(face), _TRACK)
+        new["last"], new["frame"], new["speed"] = faces[numbers < 0], self._frames, _FIRST_SPEED
+        numbers[numbers < 0] = new["number"] = self._started + np.arange(len(new))
+        self._tracks, self._started = np.concatenate([tracks, new]), self._started + len(new)
+        return numbers, links
 
-        numbers = np.full(len(places), -1)
-        numbers[face] = tracks["number"][old]
-        new = numbers < 0
-        numbers[new] = self._start(places[new], errors[new])
-        return numbers
-
-    def _start(self, places: np.ndarray, errors: np.ndarray) -> np.ndarray:
-        tracks = np.zeros(len(places), _TRACK)
-        tracks["number"], tracks["seen"] = self._started + np.arange(len(places)), self._time
-        tracks["state"][..., 0], tracks["spread"][..., 0, 0] = places, errors
-        tracks["spread"][..., 1, 1] = (_FIRST_SPEED * np.exp(-places[:, 2:])) ** 2
-        self._tracks = np.concatenate([self._tracks, tracks])
-        self._started += len(places)
-        return tracks["number"]
+    def _evidence(self, faces: np.ndarray) -> np.ndarray:
+        """(T, F) log odds of each face being each track's, against its being someone new."""
+        tracks = self._tracks[:, None]
+        last = tracks["last"]
+        motion = motion_evidence(last, faces, tracks["velocity"], tracks["speed"][..., None])
+        gap = np.abs(faces["time"] - last["time"])[..., None, None]
+        scales = MOMENT * np.sqrt(1 + gap / _LIGHT_CHANGE)
+        colours = _NEUTRAL_COLOURS - colour_distance(last["colours"], faces["colours"], scales)
+        missed = tracks["frame"] < self._frames - 1
+        return np.asarray(motion + colours.clip(min=-_MOST_DENIAL) - _MISSED * missed)
 
 
-def _places(directions: Tensor, measured: Tensor, guessed: Tensor) -> tuple[np.ndarray, np.ndarray]:
-    """(K, 3) places and the variance of each coordinate."""
-    distance = measured.where(measured > 0, guessed).cpu().double().numpy()
-    places = np.column_stack([directions.cpu().numpy(), np.log(distance)])
-    errors = np.repeat((_PLACE_ERROR / distance[:, None]) ** 2, 3, axis=1)
-    errors[:, 2] += np.where(measured.cpu().numpy() > 0, _DEPTH_ERROR, _SIZE_ERROR) ** 2
-    return places, errors
+def _best_pairs(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Rows and columns of the best assignment, and how much worse the best without each pair is."""
+    gains = evidence.clip(min=0)
+    rows, columns = linear_sum_assignment(gains, maximize=True)
+    rows, columns = (side[gains[rows, columns] > 0] for side in (rows, columns))
+    margins = np.full(len(rows), gains[rows, columns].sum())
+    for number, pair in enumerate(zip(rows, columns, strict=True)):
+        others = gains.copy()
+        others[pair] = 0
+        margins[number] -= others[linear_sum_assignment(others, maximize=True)].sum()
+    return rows, columns, margins
+
+
+def _measure(frames: Frames, found: Detections) -> tuple[Detections, np.ndarray]:
+    focal = focal_length(frames)
+    guessed = FACE_HEIGHT * focal / box_sizes(found.boxes)[:, 1].clamp(min=1)
+    distance = torch.zeros_like(guessed)
+    if frames.depth is not None:
+        measured = box_distances(frames.depth, found.frame, found.boxes / frames.depth_step)
+        distance = measured * (measured == measured.clamp(*(guessed * k for k in _PLAUSIBLE)))
+    found = replace(found, distance=distance, frame_count=len(frames))
+    place = box_centres(found.boxes) / focal, guessed, distance.where(distance > 0, torch.nan)
+    sightings = np.zeros(len(found), SIGHTING)
+    sightings["place"] = torch.column_stack(place).cpu().numpy()
+    sightings["colours"] = body_colours(frames, found).cpu().numpy()
+    return found, sightings
+
+
+class Tracking(Detector):
+    """A detector followed by a `Tracker`, so that its faces have `track` and `distance`."""
+
+    @checked
+    def __init__(self, detector: Detector, patience: Patience = 1.0) -> None:
+        super().__init__()
+        self.detector, self.patience = detector, patience
+        self.takes_coarse_depth = detector.takes_coarse_depth
+        self.reset()
+
+    def reset(self) -> None:
+        super().reset()
+        self._tracker = Tracker(self.patience)
+
+    @property
+    def live(self) -> frozenset[int]:
+        return self._tracker.live
+
+    def forward(self, frames: Frames) -> Detections:
+        return self._tracker.update(frames, self.detector(frames))[0]

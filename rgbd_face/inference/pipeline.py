@@ -1,8 +1,9 @@
-"""One pass over a recording: every face, and the best views of each track."""
+"""One pass over a recording, from its frames to its `Tracks`."""
 
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
+from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
@@ -11,64 +12,53 @@ import torch
 from torch import Tensor, nn
 from tqdm import tqdm
 
+from rgbd_face.detection.appearance import thumbnails
+from rgbd_face.detection.association import SIGHTING
 from rgbd_face.detection.base import Detector
-from rgbd_face.detection.tracking import Tracking
+from rgbd_face.detection.tracking import Tracker, Tracking
 from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError
-from rgbd_face.files.boxes import BOX_COLUMNS
-from rgbd_face.inference.best_shots import BestShots, Wanted
+from rgbd_face.inference.best_shots import BestShots
+from rgbd_face.inference.best_shots import Wanted as Wanted
+from rgbd_face.inference.linking import Observations, link
 from rgbd_face.inference.quality import face_quality
-from rgbd_face.inference.windows import Window, crop_windows
-from rgbd_face.ops.cropping import Cropper
+from rgbd_face.inference.shots import Describer as Describer
+from rgbd_face.inference.shots import FeatureStore, Sampler, Spool, as_frame, best_shots, cut_outs
+from rgbd_face.inference.windows import Window
 from rgbd_face.ops.depth_cleanup import KeepDepth
 from rgbd_face.ops.flatness import face_relief
 from rgbd_face.parts import describe
 from rgbd_face.sources import Recording, Source, SourceSettings
 from rgbd_face.sources.streaming import streaming
 from rgbd_face.structures import Detections, Frames
-from rgbd_face.structures.faces import Modality
-from rgbd_face.structures.tracks import Shots, Tracks
+from rgbd_face.structures.tracks import FACE_COLUMNS, Shots, Tracks
+from rgbd_face.structures.tracks import REPORTED_COLUMNS as REPORTED_COLUMNS
+from rgbd_face.structures.tracks import TRACK_COLUMNS as TRACK_COLUMNS
 
-REPORTED_COLUMNS = ["frame", "time", "track", *BOX_COLUMNS, "score", "distance_m"]
-FACE_COLUMNS = [*REPORTED_COLUMNS, "relief", "quality"]
-TRACK_COLUMNS = ["track", "first_frame", "last_frame", "start", "end", "faces", "nearest_m"]
-# How many views of a track are kept for training and enrolment.
+# How many shots of a track are kept for training and enrolment.
 VIEWS_TO_LEARN = 30
 # A camera drops frames while a large batch is decoded, and Ctrl-C would lose seconds of them.
 _LIVE_BATCH = 4
-_DECIMALS = {"time": 6, **dict.fromkeys(BOX_COLUMNS, 1), "score": 3, "distance_m": 3, "quality": 3}
+_SPOOL_IN_MEMORY = 2**25
+_DECIMALS = {"time": 6, "x1": 1, "y1": 1, "x2": 1, "y2": 1, "score": 3, "distance_m": 3}
+_MEASURED = [name for name in FACE_COLUMNS if name != "tracklet"]
+_ROW = np.dtype(
+    [
+        *((name, float) for name in _MEASURED),
+        ("weight", "f4"),
+        ("sighting", SIGHTING),
+        ("change", "f4"),
+        ("sampled", bool),
+        ("pixels", np.int64, 2),
+    ]
+)
 
-
-@dataclass(frozen=True)
-class Sighting:
-    """faces: `FACE_COLUMNS`, a row per face, in order of frame and track."""
-
-    faces: pd.DataFrame
-    frames: int
-
-
-@dataclass(frozen=True)
-class Describer:
-    """How faces become features. The descriptor is on the pipeline's device.
-
-    impostors: the mean and standard deviation of the cosine between different people's faces.
-    """
-
-    cropper: Cropper
-    descriptor: Any
-    impostors: tuple[float, float] | None = None
-
-    @property
-    def inputs(self) -> tuple[Modality, ...]:
-        return tuple(self.descriptor.inputs)
-
-    @property
-    def reads(self) -> tuple[Modality, ...]:
-        return tuple(getattr(self.descriptor, "reads", self.inputs))
+# Gets one shot: a small frame, the face in it, and its quality.
+Keep = Callable[[Frames, Detections, float], None]
 
 
 class Pipeline:
-    """Reads, detects and tracks, in memory that grows only by a table row for each face."""
+    """Reads, detects, tracks, describes and links, in memory that grows by a small row a face."""
 
     def __init__(
         self,
@@ -79,8 +69,8 @@ class Pipeline:
         device: str | torch.device,
     ) -> None:
         self.device = choose_device(device)
-        tracking = detector if isinstance(detector, Tracking) else Tracking(detector)
-        self.tracking = tracking.to(self.device).eval()
+        self.tracking = detector if isinstance(detector, Tracking) else Tracking(detector)
+        self.detector = self.tracking.detector.to(self.device).eval()
         self.cleanup = (cleanup or KeepDepth()).to(self.device)
         self.settings = settings or SourceSettings()
         self.batch_size = batch_size
@@ -89,7 +79,7 @@ class Pipeline:
         """Leave infrared unread beside colour unless a part wants it: it costs as much as depth."""
         # A model that names people in the dark needs infrared too: it shows who faces the camera.
         wanted = describer and ("rgb" not in describer.inputs or "ir" in describer.reads)
-        if not (wanted or self.tracking.reads_infrared):
+        if not (wanted or self.detector.reads_infrared):
             self.settings = SourceSettings(spare_ir=True).over(self.settings)
 
     def description(self) -> list[Any]:
@@ -105,34 +95,43 @@ class Pipeline:
         source: Source,
         describer: Describer | None = None,
         shots: int = 10,
-        keep: Callable[[Frames, Detections, float], None] | None = None,
+        keep: Keep | None = None,
         on_frames: Callable[[Frames], None] | None = None,
         live: bool = False,
     ) -> Tracks:
-        wanted, kept, features = Wanted(shots), [], []
-        if describer:
-            if lacking := [name for name in describer.inputs if name not in source.modalities]:
-                raise UserError(
-                    f"{source.reader.location} has no {lacking[0]}, and the model needs it. Use "
-                    f"a model that reads {' and '.join(source.modalities)} alone."
-                )
-            wanted = Wanted.to_describe(shots, describer.cropper, describer.inputs)
-        views: dict[int, list[Window]] = {}
-        seen = self.follow(source, wanted, views.__setitem__, live, on_frames)
-        for track, windows in sorted(views.items()):
-            if describer:
-                features.append(describer.descriptor(crop_windows(windows, describer.cropper)))
-            for w in windows:
-                kept.append((track, w.frame, w.quality))
-                if keep:
-                    images: Any = {name: image[None].cpu() for name, image in w.images.items()}
-                    place = torch.from_numpy(w.box)[None], torch.from_numpy(w.landmarks)[None]
-                    found = Detections(torch.tensor([0]), *place, track=torch.tensor([track]))
-                    keep(Frames(**images, index=torch.tensor([w.frame])), found, w.quality)
-        number, frame, quality = torch.tensor(kept).reshape(-1, 3).T
-        rows = (torch.cat(features).cpu() if kept else torch.empty(0, 0)) if describer else None
-        best = Shots(number.long(), frame.long(), quality, rows)
-        return Tracks(seen.faces.assign(tracklet=seen.faces["track"]), best, seen.frames)
+        """
+        Args:
+            describer: without one, tracks rest on motion and colours alone.
+            shots: the most that a track keeps.
+            keep: called at the end for each of `Tracks.shots` in order, with its own pixels.
+            on_frames: called for every batch, whose depth may be coarse.
+            live: Ctrl-C ends the recording, and not the program.
+        """
+        if describer and (lacking := [m for m in describer.inputs if m not in source.modalities]):
+            raise UserError(
+                f"{source.reader.location} has no {lacking[0]}, and the model needs it. Use a "
+                f"model that reads {' and '.join(source.modalities)} alone."
+            )
+        self.detector.reset()
+        with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as file:
+            tracker = Tracker(self.tracking.patience)
+            seen = _Pass(tracker, describer, shots, keep, Spool(file), self.device)
+            stream = streaming(
+                source,
+                self.device,
+                self.batch_size or (_LIVE_BATCH if live else None),
+                self.cleanup,
+                coarse=self.detector.takes_coarse_depth,
+                share_cores=self.detector.is_light and "depth" in source.modalities,
+            )
+            progress = tqdm(desc=source.name, unit="frame", leave=False, disable=None)
+            with progress, suppress(*[KeyboardInterrupt] if live else []), stream as batches:
+                for frames in batches:
+                    if on_frames:
+                        on_frames(frames)
+                    seen.add(frames, self.detector(frames))
+                    progress.update(len(frames))
+            return seen.finish()
 
     @torch.no_grad()
     def follow(
@@ -142,14 +141,14 @@ class Pipeline:
         track_ended: Callable[[int, list[Window]], None],
         live: bool = False,
         on_frames: Callable[[Frames], None] | None = None,
-    ) -> Sighting:
+    ) -> "Sighting":
         """Call `track_ended` for each track that has views, with them, best first.
 
         Args:
             live: Ctrl-C ends the recording, and not the program.
         """
         self.tracking.reset()
-        shortlist, rows, count = BestShots(wanted), [np.empty((0, len(FACE_COLUMNS)))], 0
+        shortlist, rows, count = BestShots(wanted), [np.empty((0, len(_MEASURED)))], 0
         progress = tqdm(desc=source.name, unit="frame", leave=False, disable=None)
         stream = streaming(
             source,
@@ -157,14 +156,14 @@ class Pipeline:
             self.batch_size or (_LIVE_BATCH if live else None),
             self.cleanup,
             coarse=self.tracking.takes_coarse_depth,
-            share_cores=self.tracking.is_light and "depth" in source.modalities,
+            share_cores=self.detector.is_light and "depth" in source.modalities,
         )
         with progress, suppress(*[KeyboardInterrupt] if live else []), stream as batches:
             for frames in batches:
                 if on_frames:
                     on_frames(frames)
                 if len(found := self.tracking(frames)):
-                    quality = face_quality(frames, found, wanted.needs_light)
+                    quality = face_quality(frames, found, wanted.needs_light)[0]
                     rows.append(_face_rows(frames, found, quality))
                     shortlist.offer(frames, found, rows[-1])
                 for track, windows in shortlist.take_all_but(self.tracking.live):
@@ -173,14 +172,14 @@ class Pipeline:
                 progress.update(len(frames))
         for track, windows in shortlist.take_all_but(frozenset()):
             track_ended(track, windows)
-        faces = pd.DataFrame(np.concatenate(rows), columns=FACE_COLUMNS)
+        faces = pd.DataFrame(np.concatenate(rows), columns=_MEASURED)
         faces = faces.astype({"frame": int, "track": int}).round(_DECIMALS)
         faces["distance_m"] = faces["distance_m"].where(faces["distance_m"] > 0)
         return Sighting(faces.sort_values(["frame", "track"], ignore_index=True), count)
 
 
 def _face_rows(frames: Frames, found: Detections, quality: Tensor) -> np.ndarray:
-    """(K, `FACE_COLUMNS`) float64, brought to the host in one copy."""
+    """(K, `_MEASURED`) float64, brought to the host in one copy."""
     assert frames.index is not None
     assert frames.time is not None
     scores = torch.ones_like(quality) if found.scores is None else found.scores
@@ -193,7 +192,7 @@ def _face_rows(frames: Frames, found: Detections, quality: Tensor) -> np.ndarray
 
 
 def summarise_tracks(faces: pd.DataFrame) -> pd.DataFrame:
-    """`TRACK_COLUMNS`, a row per track of a table of `FACE_COLUMNS`."""
+    """`TRACK_COLUMNS`, a row per track of a table of `_MEASURED`."""
     return faces.groupby("track", as_index=False).agg(
         first_frame=("frame", "min"),
         last_frame=("frame", "max"),
@@ -202,3 +201,90 @@ def summarise_tracks(faces: pd.DataFrame) -> pd.DataFrame:
         faces=("frame", "size"),
         nearest_m=("distance_m", "min"),
     )
+
+
+@dataclass(frozen=True)
+class Sighting:
+    faces: pd.DataFrame
+    frames: int
+
+
+class _Pass:
+    """What is kept of one recording's faces while its frames go by."""
+
+    def __init__(
+        self,
+        tracker: Tracker,
+        describer: Describer | None,
+        shots: int,
+        keep: Keep | None,
+        spool: Spool,
+        device: torch.device,
+    ) -> None:
+        self.tracker, self.describer, self.shots = tracker, describer, shots
+        self.keep, self.spool, self.sampler = keep, spool, Sampler(shots)
+        self.store = describer and FeatureStore(describer, spool, device)
+        self.batches = [np.empty(0, _ROW)]
+        self.frames = self.faces = 0
+
+    def add(self, frames: Frames, found: Detections) -> None:
+        found, sightings = self.tracker.update(frames, found[found.frame.argsort(stable=True)])
+        self.frames += len(frames)
+        if not len(found):
+            return
+        rows = self._measure(frames, found)
+        rows["sighting"] = sightings
+        for row, thumbnail in zip(rows, thumbnails(frames, found).cpu().numpy(), strict=True):
+            face = int(row["track"]), row["sighting"], thumbnail, row["quality"], row["weight"] > 0
+            row["sampled"], row["change"] = self.sampler.offer(*face)
+        self.sampler.keep_only(self.tracker.live)
+        if self.keep and len(usable := np.flatnonzero(rows["sampled"] * rows["quality"])):
+            pixels = cut_outs(frames, found[usable.tolist()])
+            rows["pixels"][usable] = [self.spool.put(cut_out) for cut_out in pixels]
+        start, self.faces = self.faces, self.faces + len(rows)
+        self.batches.append(rows)
+        if self.store and len(sampled := np.flatnonzero(rows["sampled"])):
+            self.store.add(start + sampled, frames, found[sampled.tolist()])
+
+    def _measure(self, frames: Frames, found: Detections) -> np.ndarray:
+        """(K,) of `_ROW`, brought to the host in one copy."""
+        assert frames.index is not None
+        assert frames.time is not None
+        needs_light = self.describer is not None and "rgb" in self.describer.inputs
+        quality, weight = face_quality(frames, found, needs_light)
+        scores = torch.ones_like(quality) if found.scores is None else found.scores
+        relief = torch.full_like(quality, torch.nan)
+        if frames.depth is not None:
+            relief = face_relief(frames.depth, found.frame, found.boxes / frames.depth_step)
+        when = frames.index[found.frame], frames.time[found.frame]
+        columns: Any = (*when, found.track, found.boxes, scores, found.distance, relief, quality)
+        values = torch.column_stack([column.double() for column in (*columns, weight)])
+        rows = np.zeros(len(found), _ROW)
+        for name, column in zip([*_MEASURED, "weight"], values.cpu().numpy().T, strict=True):
+            rows[name] = column
+        return rows
+
+    def finish(self) -> Tracks:
+        rows = np.concatenate(self.batches)
+        sampled, sketches = self.store.finish() if self.store else (np.empty(0, int), np.empty(0))
+        frame = rows["frame"].astype(int)
+        looks = rows["sighting"], rows["change"], sampled, sketches, rows["weight"][sampled]
+        seen = Observations(frame, rows["track"].astype(int), *looks)
+        track, tracklet = link(seen, self.describer.impostors if self.describer else None)
+
+        sampled = sampled if self.store else np.flatnonzero(rows["sampled"])
+        best = best_shots(track[sampled], tracklet[sampled], rows["quality"][sampled], self.shots)
+        chosen = sampled[best]
+        for face in chosen if self.keep else []:
+            assert self.keep is not None
+            cut_out = self.spool.get(tuple(rows["pixels"][face]))
+            self.keep(*as_frame(cut_out, frame[face], track[face]), float(rows["quality"][face]))
+        columns = track[chosen], frame[chosen], rows["quality"][chosen].astype(np.float32)
+        features = self.store.features(best) if self.store else None
+        shots = Shots(*map(torch.from_numpy, columns), features=features)  # type: ignore[misc]
+
+        table = {name: rows[name].round(_DECIMALS.get(name, 6)) for name in _MEASURED}
+        table["distance_m"] = np.where(table["distance_m"] > 0, table["distance_m"], np.nan)
+        table |= {"frame": frame, "track": track, "tracklet": tracklet}
+        order = np.lexsort([track, frame])
+        return Tracks(pd.DataFrame({n: v[order] for n, v in table.items()}), shots, self.frames)

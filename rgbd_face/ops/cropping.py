@@ -8,11 +8,11 @@ from torch import Tensor, nn
 
 from rgbd_face.ops.regions import (
     box_regions,
-    cut_regions,
     landmark_regions,
     scale_regions,
     template_points,
 )
+from rgbd_face.ops.roi import roi_align
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Faces, Frames
 from rgbd_face.structures.faces import FACE_DISTANCE
@@ -65,11 +65,14 @@ class Cropper(nn.Module):
         bounds = self._bounds(detections.boxes)
         rgb = depth = ir = None
         if frames.rgb is not None:
-            rgb = cut_regions(frames.rgb, frame, regions, self.size, bounds=bounds).round().byte()
+            rgb = roi_align(frames.rgb, frame, regions, self.size, bounds=bounds).round().byte()
+        if (step := frames.depth_step) > 1:
+            face, regions = face / step, regions / step
+            bounds = None if bounds is None else bounds / step
         if frames.ir is not None:
             # Infrared fades with the square of the distance, so its level would give that away.
             level = face_median(frames.ir, frame, face)[:, None, None, None]
-            ir = cut_regions(frames.ir, frame, regions, self.size, _any_value(frame), bounds)
+            ir = roi_align(frames.ir, frame, regions, self.size, _any_value(frame), bounds)
             ir = torch.where(level > 0, ir / level, 0)
         if frames.depth is not None:
             depth = self._cut_depth(frames.depth, frame, face, regions, bounds)
@@ -104,10 +107,10 @@ class Cropper(nn.Module):
         middle = face_median(maps, frame, face)
         if maps.is_floating_point():
             keep = torch.stack([middle - HEAD_REACH, middle + HEAD_REACH], dim=1)
-            crops = cut_regions(maps, frame, regions, self.size, keep, bounds)
+            crops = roi_align(maps, frame, regions, self.size, keep, bounds)
             relief = crops - middle[:, None, None, None]
         else:
-            crops = cut_regions(maps, frame, regions, self.size, _any_value(frame), bounds)
+            crops = roi_align(maps, frame, regions, self.size, _any_value(frame), bounds)
             relief = middle[:, None, None, None] - crops
             spread = torch.where(crops > 0, relief.abs(), torch.nan).flatten(1).nanmedian(1).values
             relief = relief * _TYPICAL_RELIEF / spread.clamp(min=1)[:, None, None, None]
@@ -128,5 +131,5 @@ def _any_value(frame: Tensor) -> Tensor:
 def face_median(maps: Tensor, frame: Tensor, regions: Tensor) -> Tensor:
     """(K,) median of a map with holes over the middle of each face; 0 where that is all holes."""
     middle = scale_regions(regions, 0.6)
-    samples = cut_regions(maps, frame, middle, _PROBE_SIZE, _any_value(frame)).flatten(1)
+    samples = roi_align(maps, frame, middle, _PROBE_SIZE, _any_value(frame)).flatten(1)
     return torch.where(samples > 0, samples, torch.nan).nanmedian(1).values.nan_to_num(0)

@@ -1,12 +1,14 @@
-"""Small pictures of upright boxes, at a cost that does not grow with the box.
+"""Cutting regions of interest out of a batch of images.
 
-A patch is the same to the last bit whatever else is in the batch, and a picked one holds only
-measured values. Crops for recognition come from `regions` instead.
+Pixel (0, 0) covers 0 to 1 on both axes. No whole frame is ever copied or made float.
 """
 
 import torch
 from torch import Tensor
-from torch.nn.functional import grid_sample
+
+from rgbd_face.ops.regions import box_regions, crop_grid, resample
+
+_MOST_SAMPLES = 16
 
 
 def boxes_around(centres: Tensor, sizes: Tensor) -> Tensor:
@@ -15,17 +17,29 @@ def boxes_around(centres: Tensor, sizes: Tensor) -> Tensor:
 
 
 def box_centres(boxes: Tensor) -> Tensor:
+    """(K, 4) -> (K, 2) x, y."""
     return (boxes[:, :2] + boxes[:, 2:]) / 2
 
 
 def box_sizes(boxes: Tensor) -> Tensor:
+    """(K, 4) -> (K, 2) width, height."""
     return boxes[:, 2:] - boxes[:, :2]
 
 
 def pick_pixels(images: Tensor, frame: Tensor, x: Tensor, y: Tensor) -> Tensor:
-    """The pixels of (N, C, H, W) under `x`, `y`, which broadcast to (K, ...) -> (K, C, ...).
+    """The pixels under some points. Every cut reads the images through this.
 
-    `frame` (K,) says which image. Past the border is 0.
+    Args:
+        images: (N, C, H, W) of any type and memory format.
+        frame: (K,) which image each set of points is in.
+        x, y: they broadcast to (K, ...).
+
+    Returns:
+        (K, C, ...) of the images' own type, and 0 past the border.
+
+    >>> x = torch.tensor([[1.5, 9.0]])
+    >>> pick_pixels(torch.arange(4).view(1, 1, 2, 2), torch.tensor([0]), x, x)
+    tensor([[[3, 0]]])
     """
     _, channels, height, width = images.shape
     x, y = x.floor().long(), y.floor().long()
@@ -41,31 +55,89 @@ def pick_pixels(images: Tensor, frame: Tensor, x: Tensor, y: Tensor) -> Tensor:
     return storage.index_select(0, index.flatten()).view(index.shape) * inside
 
 
-def roi_nearest(images: Tensor, frame: Tensor, boxes: Tensor, width: int, height: int) -> Tensor:
-    """(K, C, height, width) of the images' own type: the pixel under each cell of each box."""
+def pick_grid(images: Tensor, frame: Tensor, boxes: Tensor, width: int, height: int) -> Tensor:
+    """`pick_pixels` at the middle of each cell of (K, 4) boxes -> (K, C, height, width).
+
+    It holds only measured values, which suits depth and statistics.
+    """
     across, down = ((torch.arange(n, device=boxes.device) + 0.5) / n for n in (width, height))
     x1, y1, x2, y2 = boxes.T[..., None, None]
     return pick_pixels(images, frame, x1 + (x2 - x1) * across, y1 + (y2 - y1) * down[:, None])
 
 
-def roi_align(images: Tensor, frame: Tensor, boxes: Tensor, size: int) -> Tensor:
-    """(K, C, size, size) float32 of square boxes: bilinear, or means of four pixels if shrunk."""
-    cell = box_sizes(boxes)[:, :1] / size
-    step = cell.clamp(min=1)
-    # Where the box is enlarged the picks are whole pixels, and only the first of them are used.
-    corner = torch.where(cell < 1, (boxes[:, :2] - 0.5).floor(), boxes[:, :2] - step / 2)
-    count = size + 2
-    picks = roi_nearest(images, frame, torch.cat([corner, corner + step * count], 1), count, count)
-    centres = torch.arange(size, device=boxes.device) + 0.5
-    places = (boxes[:, :2] - corner)[..., None] + cell[..., None] * centres
-    x, y = (places * (2 / count / step[..., None]) - 1).unbind(1)
-    grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=-1)
-    return grid_sample(picks.float(), grid, align_corners=False)
+def roi_align(
+    images: Tensor,
+    frame: Tensor,
+    regions: Tensor,
+    size: int,
+    keep: Tensor | None = None,
+    bounds: Tensor | None = None,
+    antialias: bool = True,
+) -> Tensor:
+    """ROI align (He et al. 2017, Mask R-CNN), for turned regions and maps with holes too.
+
+    Args:
+        images: (N, C, H, W) of any type.
+        frame: (K,) which image each region is in.
+        regions: (K, 4) boxes, or (K, 2, 3) as in `regions`.
+        size: the side of the result.
+        keep: (K, 2) lowest and highest value of a map with holes. Anything else, 0, and whatever
+            lies past the border is a hole. Without it, the border is repeated.
+        bounds: (K, 4) boxes. A pixel that is not wholly in its box and the image is read as 0.
+        antialias: False is for detectors' upright regions. It reads four pixels for each of the
+            result's however large the region is, and 0 past the border.
+
+    Returns:
+        (K, C, size, size) float32: bilinear samples, averaged where the region shrinks.
+
+    >>> image = torch.arange(16.0).view(1, 1, 4, 4)
+    >>> roi_align(image, torch.tensor([0]), torch.tensor([[0.0, 0, 4, 4]]), 2)[0, 0]
+    tensor([[ 2.5000,  4.5000],
+            [10.5000, 12.5000]])
+    """
+    regions = box_regions(regions) if regions.ndim == 2 else regions
+    reach, cell = regions[..., :2].abs().sum(2), regions[..., :2].norm(dim=1).amax(1) * 2 / size
+    corner = regions[..., 2] - reach
+    if not antialias:
+        # Where the region is enlarged the picks are whole pixels, and only the first are used.
+        step = cell.clamp(min=1)[:, None]
+        corner = torch.where(step > 1, corner - step / 2, (corner - 0.5).floor())
+        extent = step * (size + 2)
+        picks = pick_grid(images, frame, torch.cat([corner, corner + extent], 1), *[size + 2] * 2)
+        return resample(picks.float(), _grid_in(corner, extent, regions, size))
+
+    corner, pools = corner.floor() - 1, (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES)
+    crops = regions.new_empty(len(regions), images.shape[1], size, size)
+    for pool in pools.unique().int().tolist():
+        rows = (pools == pool).nonzero()[:, 0]
+        extent = (2 * reach[rows].amax(0, keepdim=True)).ceil() + 3
+        across, down = (torch.arange(n, device=images.device) for n in extent[0].int().tolist())
+        x, y = corner[rows, 0, None, None] + across, corner[rows, 1, None, None] + down[:, None]
+        column, row = x.clamp(0, images.shape[3] - 1), y.clamp(0, images.shape[2] - 1)
+        picks = pick_pixels(images, frame[rows], column, row).float()
+        inside, valid = ((column == x) & (row == y))[:, None], None
+        if bounds is not None:
+            x1, y1, x2, y2 = bounds[rows].T[..., None, None]
+            picks *= inside & ((x >= x1) & (x + 1 <= x2) & (y >= y1) & (y + 1 <= y2))[:, None]
+        if keep is not None:
+            low, high = keep[rows].T[..., None, None, None]
+            valid = inside & (picks > 0) & (picks >= low) & (picks <= high)
+        grid = _grid_in(corner[rows], extent, regions[rows], size * pool)
+        crops[rows] = resample(picks, grid, valid, pool)
+    return crops
+
+
+def _grid_in(corner: Tensor, extent: Tensor, regions: Tensor, size: int) -> Tensor:
+    """(K, size, size, 2) the regions' pixel centres, from -1 to 1 across windows round them."""
+    centre = regions[..., 2] - corner - extent / 2
+    local = torch.cat([regions[..., :2], centre[..., None]], dim=2) * 2 / extent[..., None]
+    grid = crop_grid(size, regions.device).flatten(0, 1) @ local[..., :2].mT
+    return (grid + local[:, None, :, 2]).unflatten(1, (size, size))
 
 
 def box_distances(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
     """(K,) median depth in the middle of each box; 0 where that is mostly holes."""
     middles = boxes_around(box_centres(boxes), box_sizes(boxes) * 0.6)
-    samples = roi_nearest(depth, frame, middles, 9, 9).flatten(1)
+    samples = pick_grid(depth, frame, middles, 9, 9).flatten(1)
     median = samples.where(samples > 0, torch.nan).nanmedian(1).values
     return median.where((samples > 0).float().mean(1) > 0.25, 0)

@@ -4,7 +4,8 @@ import pytest
 import torch
 
 from rgbd_face.ops.cropping import TEMPLATE, Cropper
-from rgbd_face.ops.regions import box_regions, cut_regions, landmark_regions
+from rgbd_face.ops.regions import box_regions, landmark_regions
+from rgbd_face.ops.roi import roi_align
 from rgbd_face.structures import Detections, Frames
 from rgbd_face.structures.faces import FACE_DISTANCE
 
@@ -68,7 +69,7 @@ def test_no_faces_give_no_crops():
 def test_a_whole_pixel_box_is_copied_and_a_large_one_is_averaged():
     image = torch.rand(1, 2, 80, 80)
     boxes = torch.tensor([[8.0, 4, 24, 20], [0, 0, 64, 64]])
-    crops = cut_regions(image, torch.tensor([0, 0]), box_regions(boxes), 16)
+    crops = roi_align(image, torch.tensor([0, 0]), box_regions(boxes), 16)
     torch.testing.assert_close(crops[0], image[0, :, 4:20, 8:24])
     torch.testing.assert_close(crops[1], torch.nn.functional.avg_pool2d(image[0, :, :64, :64], 4))
 

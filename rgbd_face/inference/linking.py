@@ -1,0 +1,237 @@
+"""From a tracker's tracks to one track a person, once the whole recording has been seen.
+
+Tracks are cut into tracklets wherever there is doubt, and the tracklets are then clustered, surest
+first, by faces, colours and motion. A track in two pieces costs little; one of two people gives a
+wrong name.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.ndimage import maximum_filter1d, minimum_filter1d
+
+from rgbd_face.detection.association import SITTING, colour_distance, motion_evidence
+from rgbd_face.inference.face_space import FaceSpace, sum_by, unit
+
+# Log odds below which the tracker's link is cut.
+SURE_LINK = 3.0
+# A track is cut where this many faces on either side disagree by these log odds.
+_WINDOWS, _DISAGREEMENT = (2, 6), -1.5
+# A cut in the film: a face's pixels change by the first, and by the second times more than nearby.
+_JUMP, _SUDDEN = 0.08, 8
+# Log odds that joining needs beyond one in the number of people, and beyond its best rival.
+_SURE_JOIN, _LEAD = 2.0, 1.5
+# Motion speaks across gaps of up to so many seconds, at walking speed, and within these log odds.
+_LONGEST_GAP, _WALK, _MOTION_RANGE = 4.0, 0.7, (-3.0, 4.0)
+# Tracklets that are clustered at a time, and earlier people that they are compared with.
+_CHUNK, _REMEMBERED = 600, 300
+
+
+@dataclass(frozen=True, eq=False)
+class Observations:
+    """What linking needs of a recording's K faces, in order of frame.
+
+    frame, track: (K,), the second from the `Tracker`.
+    sightings: (K,) of `SIGHTING`.
+    change: (K,) 1 less the correlation of a face's pixels with the last on its track.
+    described: (N,) rising rows of the faces that have `features` (N, D), and `weights` (N,).
+    """
+
+    frame: np.ndarray
+    track: np.ndarray
+    sightings: np.ndarray
+    change: np.ndarray
+    described: np.ndarray
+    features: np.ndarray
+    weights: np.ndarray
+
+
+def link(
+    seen: Observations, impostors: tuple[float, float] | None = None
+) -> tuple[np.ndarray, np.ndarray]:
+    """(K,) track and (K,) tracklet of each face, both numbered in order of first appearance."""
+    if not len(seen.frame) or seen.frame[0] == seen.frame[-1]:
+        return np.arange(len(seen.frame)), np.arange(len(seen.frame))
+    order = np.argsort(seen.track, kind="stable")
+    sudden = _sudden(seen.change[order]) & (seen.sightings["link"][order] > 0)
+    starts = (seen.sightings["link"][order] < SURE_LINK) | sudden
+    for whiten in (False, True):
+        starts |= _Tracklets(seen, order, starts, impostors, whiten).disagreements()
+    tracklets = _Tracklets(seen, order, starts, impostors, whiten=True)
+    person = tracklets.cluster(after_a_cut=tracklets.number[order[sudden]])
+    return pd.factorize(person[tracklets.number])[0], tracklets.number
+
+
+def _sudden(change: np.ndarray) -> np.ndarray:
+    padded = np.pad(change, 3)
+    nearby = maximum_filter1d(padded, 3)
+    return np.asarray(change > np.maximum(_JUMP, _SUDDEN * np.maximum(nearby[1:-5], nearby[5:-1])))
+
+
+class _Tracklets:
+    """`order` sorts the faces by track, and `starts` marks where tracklets begin in that order."""
+
+    def __init__(
+        self,
+        seen: Observations,
+        order: np.ndarray,
+        starts: np.ndarray,
+        impostors: tuple[float, float] | None,
+        whiten: bool,
+    ) -> None:
+        self.seen, self.order, self.position = seen, order, np.argsort(order)
+        self.number = pd.factorize(starts.cumsum()[self.position])[0]
+        self.count = int(starts.sum())
+        self.first, self.last = (np.sort(order[starts]), np.empty(self.count, int))
+        self.last[self.number] = np.arange(len(order))
+        self.together = _pairs_within(seen.frame[self.first], seen.frame[self.last])
+        rows = np.argsort(self.number[seen.described], kind="stable")
+        self.described = seen.described[rows]
+        self.space = None
+        if len(rows):
+            faces = unit(seen.features[rows]), seen.weights[rows], self.number[self.described]
+            self.space = FaceSpace(*faces, self.count, self.together, impostors, whiten)
+
+    def disagreements(self) -> np.ndarray:
+        """(K,) like `starts`: where the faces before and after are of different people."""
+        starts = np.zeros(len(self.order), bool)
+        if (space := self.space) is None:
+            return starts
+        own, at = self.number[self.described], np.arange(len(self.described))
+        begin, end = (np.searchsorted(own, own, side) for side in ("left", "right"))
+        sums = np.pad(np.column_stack([space.vectors, space.weights]), ((1, 0), (0, 0))).cumsum(0)
+        evidence = np.zeros(len(at))
+        for window in _WINDOWS:
+            before = sums[at] - sums[np.maximum(at - window, begin)]
+            after = sums[np.minimum(at + window, end)] - sums[at]
+            cosine = (unit(before[:, :-1]) * unit(after[:, :-1])).sum(1)
+            evidence = np.minimum(evidence, space.evidence(cosine, before[:, -1], after[:, -1]))
+        change = self.seen.change[self.order]
+        for cut in np.flatnonzero(
+            evidence <= minimum_filter1d(evidence, 3).clip(max=_DISAGREEMENT)
+        ):
+            # Of the faces since the last that was described, the one that changed most.
+            since, until = self.position[self.described[cut - 1 : cut + 1]] + 1
+            starts[since + change[since:until].argmax()] = True
+        return starts
+
+    def cluster(self, after_a_cut: np.ndarray) -> np.ndarray:
+        """(count,) the same number for the tracklets of one person."""
+        person, sizes = np.arange(self.count), np.bincount(self.number)
+        colours = self.seen.sightings["colours"]
+        totals = {
+            "colours": sum_by(self.number, self.count, np.nan_to_num(colours)),
+            "coloured": sum_by(self.number, self.count, np.isfinite(colours)),
+            "vectors": np.zeros((self.count, 1)),
+            "weights": np.zeros(self.count),
+        }
+        if self.space is not None:
+            for name in ("vectors", "weights"):
+                own = self.number[self.described]
+                totals[name] = sum_by(own, self.count, getattr(self.space, name))
+        moves, motion = self._moves(after_a_cut)
+        for start in range(0, self.count, _CHUNK):
+            known = np.bincount(person[:start], sizes[:start] * np.linspace(1, 9, start))
+            earlier = np.argsort(-known, kind="stable")[: min(_REMEMBERED, np.count_nonzero(known))]
+            names = np.append(np.sort(earlier), person[start : start + _CHUNK])
+            slot = np.full(self.count, len(names))
+            slot[names] = np.arange(len(names))
+            slot = slot[person]
+            people = _People(
+                self.space,
+                **{name: sum_by(slot, len(names) + 1, rows)[:-1] for name, rows in totals.items()},
+                apart=_table(slot[self.together], 1, len(names)) > 0,
+                motion=_table(slot[moves], motion, len(names)),
+            )
+            present = slot < len(names)
+            person[present] = names[people.agglomerate()][slot[present]]
+        return person
+
+    def _moves(self, after_a_cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """(P, 2) tracklets of which the second begins soon after the first, and (P,) evidence."""
+        begin, end = (self.seen.sightings[rows] for rows in (self.first, self.last))
+        pairs = _pairs_within(np.maximum.accumulate(begin["time"]), end["time"] + _LONGEST_GAP)
+        pairs = pairs[~np.isin(pairs[:, 1], after_a_cut)]
+        evidence = motion_evidence(end[pairs[:, 0]], begin[pairs[:, 1]], 0, _WALK)
+        return pairs, evidence.clip(*_MOTION_RANGE)
+
+
+def _pairs_within(begin: np.ndarray, end: np.ndarray) -> np.ndarray:
+    """(P, 2) all a < b for which b begins by the time that a ends. `begin` is sorted."""
+    own = np.arange(len(begin))
+    counts = (np.searchsorted(begin, end, "right") - own - 1).clip(min=0)
+    first = own.repeat(counts)
+    rank = np.arange(len(first)) - (counts.cumsum() - counts)[first]
+    return np.column_stack([first, first + 1 + rank])
+
+
+def _table(pairs: np.ndarray, values: np.ndarray | int, count: int) -> np.ndarray:
+    """(count, count) symmetric sums of `values`. A pair with `count` in it is left out."""
+    table = np.zeros((count + 1, count + 1))
+    np.add.at(table, tuple(pairs.T), values)
+    return np.asarray(table + table.T)[:-1, :-1]
+
+
+@dataclass(eq=False)
+class _People:
+    """Sums over the faces of each of C people, and (C, C) tables of what is between them."""
+
+    space: FaceSpace | None
+    vectors: np.ndarray
+    weights: np.ndarray
+    colours: np.ndarray
+    coloured: np.ndarray
+    apart: np.ndarray
+    motion: np.ndarray
+
+    def agglomerate(self) -> np.ndarray:
+        """(C,) for each, the first of those that it was joined with."""
+        count = len(self.weights)
+        label, left = np.arange(count), np.ones(count, bool)
+        looks = self._looks()
+        likeness = np.stack([np.exp(-colour_distance(own, looks, SITTING)) for own in looks])
+        # Clothes say little where many wear the same.
+        self._common = np.average(likeness, axis=0, weights=self.coloured[:, 1, 0] + 1e-9)
+        scores = np.stack([self._scores(one, left) for one in range(count)])
+        untried = scores.copy()
+        while True:
+            one, other = sorted(divmod(int(untried.argmax()), count))
+            if untried[one, other] < _SURE_JOIN + np.log(self._headcount(left)):
+                return label
+            # A rival is somebody else whom the lesser of the two could be as well.
+            lesser, greater = sorted((one, other), key=lambda n: self.coloured[n, 1, 0])
+            rival = scores[lesser][self.apart[greater]].max(initial=-np.inf)
+            if rival > scores[one, other] - _LEAD:
+                untried[one, other] = untried[other, one] = -np.inf
+                continue
+            self._join(one, other)
+            label[label == other], left[other] = one, False
+            for table in (scores, untried):
+                table[one] = table[:, one] = self._scores(one, left)
+                table[other] = table[:, other] = -np.inf
+
+    def _headcount(self, left: np.ndarray) -> float:
+        """The effective number of people."""
+        sizes = self.coloured[left, 1, 0] + 1
+        return float(sizes.sum() ** 2 / (sizes**2).sum())
+
+    def _looks(self) -> np.ndarray:
+        return np.asarray(self.colours / np.where(self.coloured > 0, self.coloured, np.nan))
+
+    def _scores(self, one: int, left: np.ndarray) -> np.ndarray:
+        looks = self._looks()
+        likeness = np.exp(-colour_distance(looks[one], looks, SITTING))
+        scores = np.log(0.02 + likeness / np.sqrt(self._common[one] * self._common))
+        scores += self.motion[one].clip(*_MOTION_RANGE)
+        if self.space is not None:
+            cosine = unit(self.vectors) @ unit(self.vectors[one])
+            scores += self.space.evidence(cosine, self.weights[one], self.weights)
+        scores[self.apart[one] | ~left] = scores[one] = -np.inf
+        return np.asarray(scores)
+
+    def _join(self, one: int, other: int) -> None:
+        for sums in (self.vectors, self.weights, self.colours, self.coloured):
+            sums[one] += sums[other]
+        for table in (self.apart, self.motion):
+            table[one] = table[:, one] = table[one] + table[other]
