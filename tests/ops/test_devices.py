@@ -17,6 +17,7 @@ from rgbd_face.ops.depth_cleanup import MedianCleanup
 from rgbd_face.ops.depth_enhancement import LayeredBilateral, MarkovRandomField
 from rgbd_face.ops.depth_mask import nearer_than, outlined_depth
 from rgbd_face.ops.distance import similarity
+from rgbd_face.ops.drawn_faces import draw_faces
 from rgbd_face.ops.entropy import local_entropy
 from rgbd_face.ops.flatness import face_relief
 from rgbd_face.ops.gabor import gabor_magnitudes
@@ -25,7 +26,7 @@ from rgbd_face.ops.intensity import standardise, to_unit_range
 from rgbd_face.ops.lasso import lasso
 from rgbd_face.ops.nms import batched_nms, rank_in_frame
 from rgbd_face.ops.outlines import outline_contrast
-from rgbd_face.ops.pca import principal_axes
+from rgbd_face.ops.pca import pca_whitening, principal_axes
 from rgbd_face.ops.registration import register
 from rgbd_face.ops.roi import box_distances, roi_align
 from rgbd_face.ops.saliency import saliency
@@ -102,12 +103,14 @@ OPS = {
     "lbp": lambda x: lbp.uniform_labels(lbp.lbp(x.grey)),
     "patch lbp": lambda x: (lbp.three_patch_lbp(x.grey), lbp.four_patch_lbp(x.grey)),
     "outlines": lambda x: outline_contrast(x.rgb, x.depth, 0.02),
-    "patches": lambda x: roi_align(x.rgb, x.frame, x.boxes[:, [0, 0, 2, 2]], 24),
+    "patches": lambda x: roi_align(x.rgb, x.frame, x.boxes[:, [0, 0, 2, 2]], 24, antialias=False),
     "distances": lambda x: box_distances(x.depth, x.frame, x.boxes),
     "register": lambda x: register(x.depth, RIG, x.ir),
     "saliency": lambda x: saliency(x.rgb),
     "sift": lambda x: grid_sift(x.grey, 16, 3),
     "axes": lambda x: principal_axes(x.vectors, 3)[0].abs(),
+    "whitening": lambda x: [part.abs() for part in pca_whitening(x.vectors, 3, 0.5)],
+    "drawn faces": lambda x: draw_faces(2, 16, (16 * marks("cpu")).tolist()).to(x.rgb.device),
     "suppress": lambda x: rank_in_frame(batched_nms(x.frame * 0, x.boxes, x.frame / 4, 0.5)),
 }
 
