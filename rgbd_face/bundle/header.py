@@ -62,8 +62,9 @@ def read_header(folder: Path) -> Header:
 
 
 def trained_subjects(folder: Path) -> list[str] | None:
-    """The people that the bundle in `folder` was trained on; None if it cannot be read."""
+    """The people that the bundle in `folder` knows; None if it cannot be read."""
     try:
-        return read_header(folder).subjects
+        header = read_header(folder)
+        return sorted({*header.subjects, *(header.people or {}).get("subject", [])})
     except (UserError, OSError, ValueError, TypeError, RecursionError):
         return None

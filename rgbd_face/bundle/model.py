@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from importlib.metadata import version
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -18,14 +18,14 @@ from safetensors import safe_open
 from safetensors.torch import load, save
 from torch import Tensor
 
-from rgbd_face.bundle.header import FORMAT_VERSION, HEADER, Header, read_header
-from rgbd_face.bundle.safe_loading import build, noise_faces, untrusted_modules
+from rgbd_face.bundle.header import FORMAT_VERSION, HEADER, Header, parse_header, read_header
+from rgbd_face.bundle.safe_loading import Untrusted, build, noise_faces, untrusted_modules
 from rgbd_face.datasets.store import FaceStore
 from rgbd_face.devices import choose_device
+from rgbd_face.enrolment.templates import Templates
 from rgbd_face.errors import UserError, gist
 from rgbd_face.files.atomic import replacing, write_json
 from rgbd_face.files.cache import fingerprint
-from rgbd_face.gallery.templates import Templates
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe
 from rgbd_face.recognition.recognizer import FACES_PER_PASS, Recognizer
@@ -133,9 +133,12 @@ class Bundle:
         )
 
     @classmethod
-    def unpack(cls, header: Header, weights: bytes, origin: Path, trusted: Sequence[str]) -> Self:
-        """The inverse of `pack`, on the CPU. `origin` is for messages."""
+    def unpack(
+        cls, header: Header | str, weights: bytes, origin: Path, trusted: Sequence[str]
+    ) -> Self:
+        """The inverse of `pack`, on the CPU. The header may be JSON; `origin` is for messages."""
         with _damage_to(origin):
+            header = header if isinstance(header, Header) else parse_header(header, origin)
             _require_trust(header, trusted, origin)
             if _hash(weights) != header.weights_hash:
                 raise ValueError(f"{_WEIGHTS} is not the file that {HEADER} was written with")
@@ -157,13 +160,9 @@ class Bundle:
             self, cropper=cropper.to(device), model=model.to(device).eval(), people=people
         )
 
-    @property
-    def identity(self) -> str:
-        return self.format_1_hash or self.descriptor_hash
-
 
 # For an argument that takes a bundle or its folder.
-BundleLike = Annotated[Bundle, InstanceOf()] | Path
+BundleLike = InstanceOf[Bundle] | Path
 
 
 def _hash(weights: bytes) -> str:
@@ -181,7 +180,7 @@ def _read_weights(path: Path) -> bytes:
 
 def _require_trust(header: Header, trusted: Sequence[str], origin: Path) -> None:
     if modules := untrusted_modules(header.preprocessing, header.model, trusted=trusted):
-        raise UserError(
+        raise Untrusted(
             f"{origin} holds parts from the module {' and '.join(modules)[:100]}, and loading them "
             f"runs its code. If you trust it, add trusted=[{','.join([*trusted, *modules])[:100]}]."
         )

@@ -9,7 +9,8 @@ from torch import Tensor
 from torch.overrides import TorchFunctionMode
 
 from rgbd_face.bundle.header import Header
-from rgbd_face.gallery.templates import Templates
+from rgbd_face.enrolment.templates import Templates
+from rgbd_face.errors import UserError
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import (
     PURE_PACKAGES,
@@ -28,6 +29,10 @@ _LARGEST_SETTING = 2**16
 # Values that a part may hold without storing them, and the largest index that it may store.
 _SPARE_VALUES = 2**26
 _WHOLE_NUMBER = TypeAdapter(int)
+
+
+class Untrusted(UserError):
+    """A model holds parts from a module that the user has not named as trusted."""
 
 
 def untrusted_modules(*descriptions: Any, trusted: Sequence[str] = ()) -> list[str]:

@@ -13,20 +13,33 @@ from rgbd_face.errors import UserError
 from rgbd_face.files.tables import read_numbers
 from rgbd_face.structures.batch import Batch
 
-# A track is judged by this many of its faces, and a threshold holds only for tracks judged so.
+# About as many faces as `predict` judges a track by.
 BEST_FACES = 8
 # The column of a manifest in which `prepare` says how good a view each face is.
 QUALITY = "view_quality"
 _LEAST_QUALITY = 1e-3
+_ROUNDING = 3e-5
 _LARGEST = 1e12  # Far beyond any feature, and its square is still a float32.
 # What tells one of a person's tracks from another, as far as a table has these columns.
 _TRACK_COLUMNS = ("subject", "session", "recording", "track")
 
 
 def require_one_length(*features: Tensor) -> None:
-    """A gallery names its bundle, but an edited one may not tell the truth."""
+    """A gallery holds its model, but an edited one may not go with it."""
     if len({rows.shape[-1] for rows in features}) > 1:
-        raise UserError("The gallery's features are not of this bundle's length. Enrol again.")
+        raise UserError("The gallery's features are not of its model's length. Enrol again.")
+
+
+def same_faces(first: Tensor, second: Tensor) -> np.ndarray:
+    """(P, 2) the rows of (A, D) and (B, D) features that differ only by rounding."""
+    from scipy.spatial import KDTree
+
+    require_one_length(first, second)
+    # A few random directions keep distances well enough, and a tree can search them.
+    axes = np.random.default_rng(0).normal(size=(first.shape[1], 8)).astype(np.float32) / 8**0.5
+    points, others = (rows.cpu().numpy() @ axes for rows in (first, second))
+    near = KDTree(others).query_ball_point(points, _ROUNDING * first.norm(dim=1).cpu().numpy())
+    return np.array([(a, b) for a, rows in enumerate(near) for b in rows], int).reshape(-1, 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,8 +56,11 @@ class Templates(Batch):
     labels: pd.DataFrame
 
     @classmethod
-    def of(cls, features: Tensor, labels: pd.DataFrame) -> Self:
-        """From a data set's labels. Where they give no quality, the best are spread evenly."""
+    def of(cls, features: Tensor, labels: pd.DataFrame, kept: Sequence[str] = ()) -> Self:
+        """From a data set's labels, of which the columns `kept` stay too.
+
+        Where they give no quality, the best are spread evenly.
+        """
         labels = labels.reset_index(drop=True)
         tracks = labels.groupby([name for name in _TRACK_COLUMNS if name in labels], sort=False)
         quality = np.ones(len(labels), np.float32)
@@ -52,7 +68,7 @@ class Templates(Batch):
             quality = np.nan_to_num(read_numbers(labels, [QUALITY])[:, 0], nan=1)
         quality = quality.clip(_LEAST_QUALITY, 1)
         spread = tracks.cumcount() * (np.sqrt(5) - 1) / 2 % 1
-        table = pd.DataFrame({"subject": labels["subject"], "track": tracks.ngroup().astype(str)})
+        table = labels[["subject", *kept]].assign(track=tracks.ngroup().astype(str))
         order = np.lexsort([spread, -quality, tracks.ngroup()])
         return cls(features, features.new_tensor(quality), table)[order]
 

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
+from torch.nn.functional import normalize
 
 from rgbd_face.enrolment.calibration import (
     FALSE_ALARM,
@@ -17,6 +18,8 @@ from rgbd_face.enrolment.calibration import (
     held_out_threshold,
 )
 from rgbd_face.enrolment.templates import Templates, require_one_length
+from rgbd_face.files.cache import fingerprint
+from rgbd_face.ops.pca import spread_rows
 from rgbd_face.recognition.base import Descriptor, Labelled
 from rgbd_face.recognition.matcher import Matcher
 
@@ -26,7 +29,7 @@ _SMALLEST = 3
 _CHOICES = 16
 # How much more than expected a camera's strangers may resemble one enrolled person.
 _CAMERA_DOUBT = 0.1
-_SCORES_PER_PASS = 2**22
+_SCORES_PER_PASS, _FACES_TO_COMPARE = 2**22, 512
 
 
 class Watchlist:
@@ -38,6 +41,7 @@ class Watchlist:
 
     Attributes:
         threshold: the least similarity that is named; None if there are too few people to set it.
+        identity: a hash of everyone's templates.
     """
 
     def __init__(
@@ -68,6 +72,9 @@ class Watchlist:
             chance = false_alarm / len(self.subjects)
             threshold = held_out_threshold(descriptor, scores, count, chance)
         self.threshold = threshold
+        self.identity = fingerprint(
+            self._everyone.tensors(), self._everyone.labels["subject"].tolist(), self.subjects
+        )
 
     def same_people(self) -> list[tuple[str, str]]:
         """The pairs of names that seem to be one person."""
@@ -78,6 +85,15 @@ class Watchlist:
             return [(names[first], names[second]) for first, second in pairs]
         enough = len(names) > FEWEST_PEOPLE
         return held_out_scores(self._descriptor, self._everyone)[1] if enough else []
+
+    def plain_impostors(self) -> tuple[float, float] | None:
+        """The mean and standard deviation of the plain cosine between different people's faces."""
+        some = self._everyone[spread_rows(len(self._everyone), _FACES_TO_COMPARE)]
+        faces, people = normalize(some.features), some.numbered("subject")
+        if len(some.subjects) < FEWEST_PEOPLE:
+            return None
+        cosines = (faces @ faces.T)[people[:, None] < people]
+        return float(cosines.mean()), max(float(cosines.std()), 1e-6)
 
     def similarities(self, features: Tensor, tracks: Tensor) -> Tensor:
         """(N, D) faces of (N,) tracks that count from 0 -> (tracks, subjects) from -1 to 1."""

@@ -1,111 +1,152 @@
-"""Putting a name to a track, or none."""
+"""Putting names to tracks: what the keys `gallery`, `bundle` and `embedder` come to."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any, Self
+from typing import Annotated, Any
 
+import numpy as np
+import pandas as pd
 import torch
 from pydantic import Field
+from torch import Tensor
+from torch.nn.functional import normalize
 
 from rgbd_face.bundle import Bundle
-from rgbd_face.errors import UserError
+from rgbd_face.enrolment.calibration import FALSE_ALARM, FEWEST_PEOPLE
+from rgbd_face.enrolment.store import open_gallery
+from rgbd_face.enrolment.watchlist import Watchlist
 from rgbd_face.files.cache import fingerprint
-from rgbd_face.gallery.calibration import FALSE_ALARM, FEWEST_PEOPLE, calibrate
-from rgbd_face.gallery.matching import Matcher
-from rgbd_face.gallery.store import Gallery, open_gallery
-from rgbd_face.gallery.templates import BEST_FACES, Templates
-from rgbd_face.inference.best_shots import Wanted
-from rgbd_face.inference.windows import Window, crop_windows
-from rgbd_face.sources import Source
+from rgbd_face.inference.gallery_model import Device, chosen_model, model_of, watchlist_of
+from rgbd_face.inference.pipeline import Describer
+from rgbd_face.recognition.embedder import Embedder
+from rgbd_face.recognition.matcher import Matcher
 
 FalseAlarm = Annotated[float, Field(gt=0, lt=0.5)]
 
 TOO_FEW = (
-    f"Nobody is named, since a threshold needs {FEWEST_PEOPLE} people to be set on. Enrol more, or "
-    "add other people seen by the same camera with `enroll strangers=true`."
+    f"Nobody is named, since this model's threshold needs {FEWEST_PEOPLE} people to be set on. "
+    "Enrol more, or add other people seen by the same camera with `enroll strangers=true`."
 )
-
-
-def views_for(bundle: Bundle, source: Source, count: int = BEST_FACES) -> Wanted:
-    """The views to keep of each track in `source`, if the bundle can describe them at all."""
-    inputs = bundle.model.descriptor.inputs
-    if lacking := [name for name in inputs if name not in source.modalities]:
-        raise UserError(
-            f"{source.reader.location} has no {lacking[0]}, and the bundle's model needs it. Use "
-            f"a model that reads {' and '.join(source.modalities)} alone, or no bundle."
-        )
-    return Wanted.to_describe(count, bundle.cropper, inputs)
-
-
-def people_in(gallery: Gallery, bundle: Bundle) -> tuple[Templates, Templates] | None:
-    """Those who can be named, and those who only show what strangers are like."""
-    if (everyone := gallery.templates()) is None:
-        return None
-    everyone = everyone.to(bundle.model.device)
-    others = everyone.of_people(set(gallery.subjects(strangers=True)))
-    trained, present = bundle.people, set(everyone.subjects)
-    # A shared name shows that the bundle's people are of the same place. People seen by another
-    # camera would be too easy to tell apart, and would set the threshold too low.
-    alike = bundle.simulated == gallery.settings["simulated"]
-    if trained is not None and alike and present & set(trained.subjects):
-        others = Templates.cat([others, trained.of_people(set(trained.subjects) - present)])
-    return everyone.of_people(set(gallery.subjects(strangers=False))), others
+_NOBODY = "Nobody is named, since nobody is enrolled. Run enroll, and give gallery=."
 
 
 @dataclass(frozen=True)
 class Identifier:
-    """matcher, threshold: None where nobody can be named, and `obstacle` says why.
+    """A model, and the people that it can name.
 
-    simulated: whether the threshold was set on simulated people.
-    identity: a hash of all that names depend on.
+    watchlist: None where nobody is enrolled.
+    simulated: whether they are simulated people.
     """
 
     bundle: Bundle
+    watchlist: Watchlist | None
     false_alarm: float
-    identity: str
-    simulated: bool = False
-    matcher: Matcher | None = None
-    threshold: float | None = None
-    obstacle: str = ""
+    simulated: bool
 
-    @classmethod
-    def load(cls, bundle: Bundle, path: Path | None, false_alarm: float | None) -> Self:
-        """Of the gallery at `path`, or else of the people that the bundle was trained on."""
-        settings: dict[str, Any] = {"simulated": bundle.simulated, "false_alarm": FALSE_ALARM}
-        known = None if bundle.people is None else (bundle.people, bundle.people[:0])
-        if path:
-            with open_gallery(path.expanduser(), "read") as gallery:
-                gallery.require_bundle(bundle.identity)
-                settings, known = gallery.settings, people_in(gallery, bundle)
-        rate, simulated = false_alarm or settings["false_alarm"], bool(settings["simulated"])
-        if known is None or not len(known[0]):
-            obstacle = "Nobody is named, since nobody is enrolled. Run enroll, and give gallery=."
-            return cls(bundle, rate, bundle.identity, obstacle=obstacle)
-        whiten = bundle.model.descriptor.needs_whitening
-        threshold = settings.get("threshold") if rate == settings["false_alarm"] else None
-        threshold = calibrate(*known, rate, whiten) if threshold is None else threshold
-        contents = [(group.tensors(), group.labels["subject"].tolist()) for group in known]
-        identity = fingerprint(bundle.identity, contents, rate)
-        if threshold is None:
-            return cls(bundle, rate, identity, obstacle=TOO_FEW)
-        return cls(bundle, rate, identity, simulated, Matcher(*known, whiten), threshold)
+    @property
+    def subjects(self) -> list[str]:
+        return self.watchlist.subjects if self.watchlist else []
 
-    def obstacle_for(self, source: Source) -> str:
-        """Why nobody in this recording can be named; empty if they can."""
-        if self.simulated and not source.simulated:
+    @property
+    def threshold(self) -> float | None:
+        return self.watchlist.threshold if self.watchlist else None
+
+    @property
+    def identity(self) -> str:
+        """A hash of all that names depend on."""
+        people = self.watchlist and self.watchlist.identity
+        return fingerprint(self.bundle.descriptor_hash, people, self.false_alarm)
+
+    @cached_property
+    def describer(self) -> Describer:
+        descriptor = self.bundle.model.descriptor
+        impostors = getattr(descriptor, "impostors", None)
+        if impostors is None and self.watchlist:
+            impostors = self.watchlist.plain_impostors()
+        return Describer(self.bundle.cropper, descriptor, impostors)
+
+    @property
+    def obstacle(self) -> str:
+        """Why nobody can be named; empty if they can."""
+        return "" if self.threshold is not None else TOO_FEW if self.watchlist else _NOBODY
+
+    def obstacle_for(self, simulated: Any, location: object = None) -> str:
+        """The same, for a recording that is `simulated` or real."""
+        if location is None:
+            simulated, location = simulated.simulated, simulated.reader.location
+        if self.simulated and not simulated and not self.obstacle:
             return (
-                f"{source.reader.location} is real, and the threshold was set on simulated people, "
-                "so nobody is named. Enrol real people into a new gallery."
+                f"{location} is real, and the threshold was set on simulated people, so nobody is "
+                "named. Enrol real people into a new gallery."
             )
         return self.obstacle
 
-    def identify(self, windows: list[Window]) -> tuple[str, float]:
-        """A track's name, empty for a stranger, and its similarity to the likest person."""
-        assert self.matcher is not None
-        assert self.threshold is not None
+    def name_tracks(
+        self,
+        features: Tensor,
+        quality: Tensor,
+        tracks: Tensor,
+        together: np.ndarray | None = None,
+        closed_set: bool = False,
+    ) -> pd.DataFrame:
+        """As `Watchlist.name_tracks`. Somebody must be enrolled."""
+        assert self.watchlist is not None
+        return self.watchlist.name_tracks(features, quality, tracks, together, closed_set)
+
+    def pool(self, features: Tensor, quality: Tensor, groups: Tensor) -> Tensor:
+        """(N, D) in (N,) groups that count from 0 -> (G, D) unit vectors."""
+        matcher = Matcher.for_descriptor(self.bundle.model.descriptor, features)
+        return normalize(matcher.pool(features, groups, quality))
+
+    # OLD
+    @staticmethod
+    def load(bundle: Bundle, path: Path | None, false_alarm: float | None) -> "Identifier":
+        loaded = load_identifier(path, bundle, None, (), false_alarm, bundle.model.device)
+        assert loaded is not None
+        return loaded
+
+    def identify(self, windows: Any) -> tuple[str, float]:
+        from rgbd_face.inference.windows import crop_windows
+
         features = self.bundle.model.features(crop_windows(windows, self.bundle.cropper))
         quality = features.new_tensor([window.quality for window in windows])
-        one_track = torch.zeros_like(quality, dtype=torch.int64)
-        similarity, likest = self.matcher.scores(features, one_track, quality)[0].max(0)
-        known = bool(similarity > self.threshold)
-        return self.matcher.subjects[int(likest)] if known else "", float(similarity)
+        row = self.name_tracks(features, quality, torch.zeros(len(windows), dtype=torch.int64))
+        return row["subject"].iloc[0], row["similarity"].iloc[0]
+
+
+def views_for(bundle: Bundle, source: Any) -> Any:
+    from rgbd_face.errors import UserError
+    from rgbd_face.inference.best_shots import Wanted
+
+    inputs = bundle.model.descriptor.inputs
+    if lacking := [name for name in inputs if name not in source.modalities]:
+        raise UserError(
+            f"{source.reader.location} has no {lacking[0]}, and the bundle's model needs it."
+        )
+    return Wanted.to_describe(8, bundle.cropper, inputs)
+    # END OLD
+
+
+def load_identifier(
+    gallery: Path | None = None,
+    bundle: Bundle | Path | None = None,
+    embedder: Embedder | Path | None = None,
+    trusted: Sequence[str] = (),
+    false_alarm: float | None = None,
+    device: Device = "auto",
+) -> Identifier | None:
+    """Of the gallery's people, or else of the bundle's; None if the three keys are all None."""
+    model = chosen_model(bundle, embedder, None, trusted, device)
+    if gallery:
+        with open_gallery(Path(gallery), "read") as file:
+            model, settings = model_of(file, model, trusted, device), file.settings
+            rate = false_alarm or settings["false_alarm"]
+            watchlist = watchlist_of(file, model, trusted, rate)
+        return Identifier(model, watchlist, rate, bool(settings["simulated"]))
+    if model is None:
+        return None
+    rate, people = false_alarm or FALSE_ALARM, model.people
+    watchlist = None if people is None else Watchlist(model.model.descriptor, people, None, rate)
+    return Identifier(model, watchlist, rate, model.simulated)

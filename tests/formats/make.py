@@ -3,18 +3,20 @@
 Those of an earlier version are never written again.
 """
 
+import json
 import shutil
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import torch
 
 from rgbd_face import Bundle, Recognizer, SimulatedFaces, VaNaND, train
-from rgbd_face.gallery.calibration import calibrate
-from rgbd_face.gallery.store import open_gallery
-from rgbd_face.inference.identification import Identifier
+from rgbd_face.enrolment.store import open_gallery
+from rgbd_face.inference.gallery_model import store_model, watchlist_of
+from rgbd_face.inference.identification import load_identifier
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.recognition.forest import RandomForest
 from rgbd_face.recognition.mapping import CrossModalMapping
@@ -31,11 +33,11 @@ def answers(folder, pictures):
     rows = torch.arange(len(frames))
     boxes = torch.tensor([1.0, 1.0, 31.0, 31.0]).expand(len(rows), 4)
     features = bundle.model.features(bundle.cropper(frames, Detections(rows, boxes)))
-    known = Identifier.load(bundle, folder / "people.db", None)
+    known = load_identifier(folder / "people.db", device="cpu")
     return {
         "features": features.numpy(),
         "scores": bundle.model.classify(features).numpy(),
-        "similarities": known.matcher.scores(features, rows).numpy(),
+        "similarities": known.watchlist.similarities(features, rows).numpy(),
         "threshold": np.array(known.threshold),
     }
 
@@ -49,9 +51,12 @@ def make(folder, model, size):
     bundle = Bundle.load(folder / "bundle", "cpu")
     # Not through `enroll`, which would record this machine's paths.
     with open_gallery(folder / "people.db", "create") as gallery:
-        gallery.set(bundle=bundle.identity, bundle_path="bundle", simulated=True, false_alarm=0.05)
-        gallery.add(bundle.people, "simulated", strangers=False)
-        gallery.set(threshold=calibrate(bundle.people, None, 0.05))
+        store_model(gallery, bundle)
+        gallery.set(bundles='["bundle"]', simulated=True, false_alarm=0.05)
+        labels = bundle.people.labels.assign(stranger=0, origin="simulated")
+        labels["provenance"] = [json.dumps({"subject": name}) for name in labels["subject"]]
+        gallery.add(replace(bundle.people, labels=labels))
+        gallery.set(threshold=watchlist_of(gallery, bundle, ()).threshold)
     pictures = data.load(Cropper(32), torch.device("cpu"))[3::4].tensors()
     pictures = {name: pictures[name].numpy() for name in ("rgb", "depth")}
     np.savez_compressed(folder / "expected.npz", **pictures, **answers(folder, pictures))

@@ -8,10 +8,14 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import torch
+from torch.nn.functional import normalize
 
 from rgbd_face import Bundle, UserError, forget
 from rgbd_face.bundle import header
-from rgbd_face.gallery import store
+from rgbd_face.enrolment import schema
+from rgbd_face.enrolment.store import open_gallery
+from rgbd_face.inference.identification import load_identifier
 from tests.formats.make import answers
 
 HERE = Path(__file__).parent
@@ -24,18 +28,41 @@ def folder(request, tmp_path):
 
 
 def test_a_bundle_and_gallery_score_as_they_did_when_written(folder):
-    with np.load(folder / "expected.npz") as expected:
-        for name, values in answers(folder, expected).items():
-            np.testing.assert_allclose(values, expected[name], atol=1e-3, err_msg=name)
-    person = Bundle.load(folder / "bundle").model.subjects[0]
-    assert forget(gallery=folder / "people.db", subject=person)["faces"] == 2
+    before = (folder / "people.db").read_bytes()
+    with np.load(folder / "expected.npz") as saved:
+        expected, found = dict(saved), answers(folder, saved)
+    if getattr(Bundle.load(folder / "bundle").model.descriptor, "impostors", None):
+        # Format 1 whitened a pretrained network's features by the gallery, which cost names.
+        people = Bundle.load(folder / "bundle", "cpu").people
+        means = normalize(normalize(people.features).unflatten(0, (4, 2)).mean(1))
+        expected["similarities"] = normalize(torch.tensor(expected["features"])) @ means.T
+        del found["threshold"]
+    for name, values in found.items():
+        np.testing.assert_allclose(values, expected[name], atol=1e-3, err_msg=name)
+    assert (folder / "people.db").read_bytes() == before
+
+
+def test_a_changed_gallery_keeps_its_faces_and_needs_its_bundle_no_more(folder):
+    path, twin = folder / "people.db", Path(shutil.copy(folder / "people.db", folder / "twin.db"))
+    with open_gallery(path, "read") as file:
+        before = file.templates()
+    first, *rest = before.subjects
+    assert forget(gallery=path, subject=first)["faces"] == 2
+    assert first not in (folder / "bundle/bundle.json").read_text()
+    assert load_identifier(twin, folder / "bundle").subjects == before.subjects
+    shutil.rmtree(folder / "bundle")
+    assert load_identifier(path).subjects == rest
+    with open_gallery(path, "read") as file:
+        after, kept = file.templates(), before.of_people(set(rest))
+    assert torch.equal(after.features, kept.features)
+    assert torch.equal(after.quality, kept.quality)
 
 
 def test_todays_formats_have_a_fixture():
     bundles = {header.read_header(HERE / name / "bundle").format_version for name in FIXTURES}
     # SQLite keeps user_version at this place in its file.
     galleries = {int.from_bytes((HERE / n / "people.db").read_bytes()[60:64]) for n in FIXTURES}
-    assert (max(bundles), max(galleries)) == (header.FORMAT_VERSION, store.FORMAT_VERSION)
+    assert (max(bundles), max(galleries)) == (header.FORMAT_VERSION, schema.FORMAT_VERSION)
 
 
 def test_newer_formats_are_refused_whatever_else_they_hold(folder):
@@ -43,6 +70,6 @@ def test_newer_formats_are_refused_whatever_else_they_hold(folder):
     with pytest.raises(UserError, match=r"bundle format 99.*Upgrade rgbd_face"):
         Bundle.load(folder / "bundle")
     with closing(sqlite3.connect(folder / "people.db")) as database:
-        database.executescript("PRAGMA user_version = 99; DROP TABLE tracks")
+        database.executescript("PRAGMA user_version = 99; DROP TABLE settings")
     with pytest.raises(UserError, match=r"gallery format 99.*Upgrade rgbd_face"):
         forget(gallery=folder / "people.db", subject="anyone")

@@ -7,8 +7,8 @@ import pytest
 import torch
 
 from rgbd_face import Manifest, UserError, enroll, forget, predict
+from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.files.cache import cache_folder
-from rgbd_face.gallery.store import open_gallery
 from rgbd_face.recognition.base import Labelled
 from tests.inference import toy
 
@@ -92,7 +92,7 @@ def test_an_enrolment_that_breaks_off_changes_nothing(tmp_path, known, monkeypat
     def fail(*_):
         raise MemoryError
 
-    monkeypatch.setattr("rgbd_face.inference.enroll.calibrate", fail)
+    monkeypatch.setattr("rgbd_face.inference.enroll.assess", fail)
     with pytest.raises(MemoryError):
         enroll(toy.photographs(tmp_path / "new", {50: "ann"}), **known)
     assert len(stored(known["gallery"]).subjects) == 12
@@ -106,13 +106,13 @@ def test_a_gallery_is_its_owners_alone(known):
 def test_other_files_and_newer_formats_are_refused_and_left_alone(tmp_path, known):
     manifest = tmp_path / "photos/manifest.csv"
     for name, statement in (
-        ("people.db", "PRAGMA user_version = 2"),
+        ("people.db", "PRAGMA user_version = 3"),
         ("x.db", "CREATE TABLE t(a)"),
     ):
         with closing(sqlite3.connect(tmp_path / name)) as database:
             database.execute(statement)
     for path, message in (
-        (known["gallery"], "gallery format 2"),
+        (known["gallery"], "gallery format 3"),
         (tmp_path / "x.db", "is not a gallery"),
         (manifest, "not a database"),
     ):
@@ -129,7 +129,7 @@ def test_forget_leaves_no_byte_of_a_person(tmp_path, known, journal):
     with closing(sqlite3.connect(known["gallery"], isolation_level=None)) as other_program:
         other_program.executescript(
             f"PRAGMA journal_mode = {journal}; PRAGMA secure_delete = OFF;"
-            "CREATE TABLE copy AS SELECT * FROM tracks; DROP TABLE copy"
+            "CREATE TABLE copy AS SELECT * FROM faces; DROP TABLE copy"
         )
     traces = [b"Quentin", b"quentin-photos", features[:32], features[-32:]]
 
@@ -138,12 +138,12 @@ def test_forget_leaves_no_byte_of_a_person(tmp_path, known, journal):
         return [trace for trace in traces if trace in raw]
 
     assert found() == traces
-    assert list(cache_folder().glob("crops/*"))
+    cached = set(cache_folder().glob("crops/*"))
     result = forget(gallery=known["gallery"], subject="Quentin")
     assert not found()
-    assert not list(cache_folder().glob("crops/*"))
+    assert len(cached - set(cache_folder().glob("crops/*"))) == 1 < len(cached)
     assert "quentin-photos" in result["not_erased"][0]
-    assert "bundle" not in " ".join(result["not_erased"])
+    assert str(known["bundle"]) not in " ".join(result["not_erased"])
     assert names_given(tmp_path, [50, 3], known) == ["", "p3"]
 
 
@@ -158,7 +158,7 @@ def test_the_commands_keep_names_as_text_and_list_a_bundle_trained_on_the_person
         ((), 1, "subject is not set"),
         (("subject=0007",), 1, "Did you mean '007'?"),
         (("subject=007",), 0, "which was trained on them"),
-        (("subject==1+1",), 0, "Erased 1 faces"),
+        (("subject==1+1",), 0, "1 faces in g.db"),
     ):
         result = cli("forget", "gallery=g.db", *keys)
         assert result[0] == status

@@ -3,9 +3,9 @@ import pandas as pd
 import pytest
 import torch
 
-from rgbd_face.gallery.calibration import calibrate
-from rgbd_face.gallery.matching import Matcher
-from rgbd_face.gallery.templates import Templates
+from rgbd_face.enrolment.templates import Templates
+from rgbd_face.enrolment.watchlist import Watchlist
+from rgbd_face.recognition.pixels import Pixels
 
 SIZE, FACES = 48, 8
 
@@ -30,8 +30,9 @@ def test_unseen_strangers_are_named_at_most_at_the_stated_rate(enrolled, least_n
     for _ in range(180 // enrolled):
         people = torch.randn(enrolled + 100, SIZE, generator=generator)
         gallery, probes = (tracks(p, generator).to(device) for p in (people[:enrolled], people))
-        best, who = Matcher(gallery).scores(probes.features, probes.numbered("track")).cpu().max(1)
-        named = best > calibrate(gallery, None, rate)
+        known = Watchlist(Pixels(), gallery, None, rate)
+        best, who = known.similarities(probes.features, probes.numbered("track")).cpu().max(1)
+        named = best > known.threshold
         false.append(named[enrolled:])
         right.append(named[:enrolled] & (who[:enrolled] == torch.arange(enrolled)))
     assert torch.cat(false).float().mean() <= rate
@@ -40,7 +41,7 @@ def test_unseen_strangers_are_named_at_most_at_the_stated_rate(enrolled, least_n
 
 def test_two_people_set_no_threshold():
     generator = torch.Generator().manual_seed(0)
-    assert calibrate(tracks(torch.randn(2, SIZE), generator), None, 0.05) is None
+    assert Watchlist(Pixels(), tracks(torch.randn(2, SIZE), generator)).threshold is None
 
 
 def test_a_tracks_best_faces_are_by_quality_or_else_spread_over_it():
@@ -55,15 +56,14 @@ def test_a_tracks_best_faces_are_by_quality_or_else_spread_over_it():
     assert best.features[:, 0].tolist() == list(range(39, 31, -1))
 
 
-@pytest.mark.parametrize("whiten", [True, False])
-def test_poor_views_count_for_little(whiten):
+def test_poor_views_count_for_little():
     generator = torch.Generator().manual_seed(0)
     gallery = tracks(torch.randn(10, SIZE, generator=generator), generator)
     mixed = gallery[5 : 2 * FACES]  # Three faces of person 0, and eight of person 1.
     one_track = torch.zeros(len(mixed), dtype=torch.int64)
     for quality, likest in ((1.0, 1), (0.2, 0)):
         weights = torch.tensor([1.0] * 3 + [quality] * FACES)
-        assert (
-            Matcher(gallery, whiten=whiten).scores(mixed.features, one_track, weights).argmax()
-            == likest
+        named = Watchlist(Pixels(), gallery).name_tracks(
+            mixed.features, weights, one_track, None, True
         )
+        assert int(named["subject"][0]) == likest
