@@ -8,6 +8,7 @@ subject: null  # who the recordings show; of any other source, the only person t
 session: null  # the only session to take
 track: null  # which track is the subject, in a recording of several people
 strangers: false  # never name these people; they only help to set the threshold
+cropped: null  # whether pictures with no box are face crops; null judges by their faces
 
 hydra:
   help:

@@ -51,6 +51,7 @@ def enroll(
     session: str | None = None,
     track: NonNegativeInt | None = None,
     strangers: bool = False,
+    cropped: bool | None = None,
     false_alarm: FalseAlarm | None = None,
     detector: Detector | None = None,
     settings: SourceSettings | None = None,
@@ -70,6 +71,7 @@ def enroll(
         session: the only session to take.
         track: which track of a recording is `subject`, as `prepare` and `predict` number them.
         strangers: these people are never named, and only help to set the threshold.
+        cropped: whether pictures with no box are face crops; None judges by their faces.
         false_alarm: the share of strangers' tracks that may get a name; by default the gallery's.
     """
     if source is None:
@@ -88,7 +90,7 @@ def enroll(
             if file.settings:
                 chosen, fit = model_of(file, chosen, trusted, device, unfitted=fit), False
     chosen = chosen or default_model(device)
-    reader = FaceReader(chosen, detector, settings, cleanup, batch_size)
+    reader = FaceReader(chosen, detector, settings, cleanup, batch_size, cropped)
     if table is not None:
         templates = reader.from_table(table, reader.depth_scale, fit)
     elif fit:

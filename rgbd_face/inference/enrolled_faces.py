@@ -6,6 +6,7 @@ with a hash of its files, or a face of a track in a `recording`.
 
 import json
 import logging
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -24,7 +25,7 @@ from rgbd_face.detection.base import Detector
 from rgbd_face.enrolment.templates import QUALITY, Templates
 from rgbd_face.errors import UserError
 from rgbd_face.files.boxes import BOX_COLUMNS, LANDMARK_COLUMNS
-from rgbd_face.files.cache import fingerprint
+from rgbd_face.files.cache import fingerprint, uncached
 from rgbd_face.files.listing import list_folders
 from rgbd_face.files.tables import read_numbers, tidy_name
 from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Describer, Pipeline
@@ -97,8 +98,8 @@ def _has_people(folder: Path, subject: str | None) -> bool:
 class _Listed(FaceFiles):
     name = "manifest"
 
-    def __init__(self, rows: pd.DataFrame, depth_scale: float) -> None:
-        super().__init__(".", depth_scale)
+    def __init__(self, rows: pd.DataFrame, depth_scale: float, cropped: bool | None) -> None:
+        super().__init__(".", depth_scale, cropped)
         self._rows = rows
 
     def table(self) -> pd.DataFrame:
@@ -114,6 +115,7 @@ class FaceReader:
     settings: SourceSettings | None = None
     cleanup: nn.Module | None = None
     batch_size: int | None = None
+    cropped: bool | None = None
 
     def from_table(self, table: pd.DataFrame, depth_scale: float, fit: bool = False) -> Templates:
         """`fit`: the descriptor first learns what it needs from these faces."""
@@ -121,7 +123,12 @@ class FaceReader:
         if QUALITY not in table and set(BOX_COLUMNS) <= set(table):
             heights = np.diff(read_numbers(table, ["y1", "y2"]))[:, 0]
             table = table.assign(**{QUALITY: np.nan_to_num(heights / _AMPLE, nan=1).astype(str)})
-        faces = _Listed(table, depth_scale).open(self.bundle.cropper, model.device)
+        listed = _Listed(table, depth_scale, self.cropped)
+        try:
+            with uncached():  # The gallery is the only place where they are kept.
+                faces = listed.open(self.bundle.cropper, model.device)
+        except UserError as error:  # Its remedies name the keys of `train`.
+            raise UserError(re.sub(r"(?<=et )data\.", "", str(error))) from None
         if fit:
             model.descriptor.fit(faces[:])
         rows = torch.arange(len(faces)).split(FACES_PER_PASS)

@@ -1,11 +1,15 @@
 """Which track of a recording is the person that it is said to be of."""
 
 import numpy as np
+import torch
 
+from rgbd_face.datasets.principal_face import principal_faces
 from rgbd_face.enrolment.calibration import FALSE_ALARM, ImpostorModel, Pooled, fisher
 from rgbd_face.errors import UserError
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.recognition.base import Descriptor
 from rgbd_face.recognition.matcher import Matcher
+from rgbd_face.structures import Detections
 from rgbd_face.structures.tracks import Tracks
 
 # A track with less than this share of the good faces of the longest is a passing mistake, unless
@@ -32,6 +36,15 @@ def subject_track(
     by_track = faces.groupby("track")
     lengths, heights = by_track["quality"].agg(np.count_nonzero), by_track["height"].median()
     chosen = int(lengths[usable].idxmax())
+    if photograph:
+        found = Detections(
+            torch.zeros(len(faces), dtype=torch.int64),
+            torch.tensor(faces[BOX_COLUMNS].to_numpy()),
+            scores=torch.tensor(faces["score"].to_numpy()),
+        )
+        row = int(principal_faces(found, torch.tensor([photograph])))
+        if asked is None and row >= 0 and faces["track"].iloc[row] in usable:
+            return int(faces["track"].iloc[row])
     # A large face that is of no use, being cut off or turned away, may still be the subject's.
     real = (lengths >= _FLEETING * lengths[chosen]) & (lengths > 0)
     real = set(lengths.index[real | (heights > _LARGER * heights[chosen])])

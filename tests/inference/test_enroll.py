@@ -6,7 +6,7 @@ from contextlib import closing
 import pytest
 import torch
 
-from rgbd_face import Manifest, UserError, enroll, forget, predict
+from rgbd_face import Cropper, Manifest, UserError, enroll, forget, predict
 from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.files.cache import cache_folder
 from rgbd_face.recognition.base import Labelled
@@ -138,6 +138,8 @@ def test_forget_leaves_no_byte_of_a_person(tmp_path, known, journal):
         return [trace for trace in traces if trace in raw]
 
     assert found() == traces
+    for people in ({50: "Quentin"}, {3: "p3"}):
+        Manifest(toy.photographs(tmp_path / "set", people)).load(Cropper(16), torch.device("cpu"))
     cached = set(cache_folder().glob("crops/*"))
     result = forget(gallery=known["gallery"], subject="Quentin")
     assert not found()
