@@ -1,15 +1,18 @@
 """Heads from depth geometry alone."""
 
+import torch
+from torch import Tensor
+
 from rgbd_face.detection.base import FACE_HEIGHT, FACE_WIDTH, Detector, Score, focal_length, require
-from rgbd_face.detection.facing import judge_faces
+from rgbd_face.detection.facing import USUAL_MIDDLE, judge_faces
 from rgbd_face.detection.heads import measure_heads
-from rgbd_face.detection.proposals import propose_heads
+from rgbd_face.detection.proposals import HeadProposals, propose_heads
 from rgbd_face.ops.nms import batched_nms
 from rgbd_face.ops.roi import boxes_around
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
 
-_LIKELY_BUMP, _MOST_BUMPS = 0.7, 48
+_LIKELY_PROPOSAL, _MOST_PROPOSALS = 0.7, 48
 
 
 class DepthDetector(Detector):
@@ -27,19 +30,41 @@ class DepthDetector(Detector):
         self.min_score = min_score
 
     def forward(self, frames: Frames) -> Detections:
-        depth, focal = require(frames, "depth", "depth"), focal_length(frames)
-        step = frames.depth_step
-        bumps = propose_heads(depth, focal / step, max(_LIKELY_BUMP, self.min_score), _MOST_BUMPS)
-        crown, likeness = measure_heads(depth, focal / step, bumps)
-        crown = crown * step
-        scores, pixels = bumps.score * likeness, (focal / bumps.distance)[:, None]
-        # Two bumps on one head, such as its nose and its ear, have the same crown.
-        rows = batched_nms(bumps.frame, boxes_around(crown, pixels * FACE_HEIGHT), scores, 0.2)
-        rows = rows[scores[rows] >= self.min_score]
-        bumps, crown, pixels = bumps[rows], crown[rows], pixels[rows]
-        facing, middle = judge_faces(frames, bumps.frame, crown, bumps.distance, focal)
-        size = crown.new_tensor([FACE_WIDTH, FACE_HEIGHT])
-        boxes = boxes_around(crown + middle * pixels, size * pixels)
+        crowns, focal = _crowns(frames, self.min_score, partial=False), focal_length(frames)
+        facing, middle = judge_faces(frames, crowns.frame, crowns.centre, crowns.distance, focal)
+        boxes = _face_boxes(crowns, middle, focal)
         return Detections(
-            bumps.frame, boxes, scores=scores[rows], facing=facing, frame_count=len(frames)
+            crowns.frame, boxes, scores=crowns.score, facing=facing, frame_count=len(frames)
         )
+
+
+def find_heads(frames: Frames, min_score: float = 0.15) -> Detections:
+    """Whatever depth shows that may be a head, even a part of one, with a box the size of a face.
+
+    It is for hiding people, where a miss costs more than a false box.
+    """
+    crowns = _crowns(frames, min_score, partial=True)
+    middle = crowns.centre.new_tensor([0, USUAL_MIDDLE / 100])
+    boxes = _face_boxes(crowns, middle, focal_length(frames))
+    return Detections(crowns.frame, boxes, scores=crowns.score, frame_count=len(frames))
+
+
+def _crowns(frames: Frames, min_score: float, partial: bool) -> HeadProposals:
+    """The top of each head, in colour pixels."""
+    depth, step = require(frames, "depth", "depth"), frames.depth_step
+    focal = focal_length(frames) / step
+    proposals = propose_heads(depth, focal, max(_LIKELY_PROPOSAL, min_score), _MOST_PROPOSALS)
+    crown, likeness = measure_heads(depth, focal, proposals, partial)
+    scores = proposals.score * likeness
+    # Two proposals on one head, such as its nose and its ear, have the same crown.
+    extent = boxes_around(crown, (FACE_HEIGHT * focal / proposals.distance)[:, None])
+    rows = batched_nms(proposals.frame, extent, scores, 0.2)
+    crowns = HeadProposals(proposals.frame, crown * step, proposals.distance, scores)
+    return crowns[rows[scores[rows] >= min_score]]
+
+
+def _face_boxes(crowns: HeadProposals, middle: Tensor, focal: float) -> Tensor:
+    """`middle` is the metres from each crown to the middle of its face."""
+    pixels = (focal / crowns.distance)[:, None]
+    size = torch.tensor([FACE_WIDTH, FACE_HEIGHT], device=middle.device)
+    return boxes_around(crowns.centre + middle * pixels, size * pixels)

@@ -28,7 +28,7 @@ _JUT, _EYE_CONTRAST = (1.7, 3.7), (0.1, 0.7)
 _JAW_ASIDE, _JAW_BELOW = (6.5, 3.5), (3, 6)
 # How far below the crown the eyes, the middle of the face and the jaw usually are, and how far the
 # middle moves, across and down, with each sign that is found elsewhere.
-_USUAL_EYES, _USUAL_MIDDLE, _USUAL_JAW = 10.3, 12.9, 19.0
+_USUAL_EYES, USUAL_MIDDLE, _USUAL_JAW = 10.3, 12.9, 19.0
 _EYE_PULL, _JAW_PULL = (0.22, 0.45), (0.55, 0.38)
 
 
@@ -51,7 +51,7 @@ def judge_faces(
         facing *= rising(aside.abs(), *_JAW_ASIDE) * rising(below, *_JAW_BELOW)
         pull = eyes.new_tensor(_EYE_PULL) * rising(facing, 0.2, 0.5)[:, None]
         shift += (eyes - eyes.new_tensor([0, _USUAL_EYES])) * pull
-    middle = shift + shift.new_tensor([0, _USUAL_MIDDLE])
+    middle = shift + shift.new_tensor([0, USUAL_MIDDLE])
     return facing, middle / 100
 
 

@@ -36,9 +36,9 @@ _GLANCE, _CLOSE_LOOK, _LIKE_A_FACE = 96, 160, 0.2
 # A face found there may be this many times smaller or larger than expected.
 _SIZE_TOLERANCE = 1.9
 # Proposals are searched if they score the first, or the second and are among a frame's best.
-_SURE_BUMP, _POSSIBLE_BUMP = 0.88, 0.4
+_SURE_PROPOSAL, _POSSIBLE_PROPOSAL = 0.88, 0.4
 # How many are the best: usually, and on every few frames, so that clutter hides nobody for long.
-_USUAL_BUMPS, _THOROUGH_BUMPS, _THOROUGH_EVERY = 6, 32, 8
+_USUAL_PROPOSALS, _THOROUGH_PROPOSALS, _THOROUGH_EVERY = 6, 32, 8
 # A sweep sees so much that its bar is higher.
 _SWEPT_FACE = 0.5
 # Only a face of this score is followed, since a doubtful one would repeat a mistake for ever.
@@ -91,12 +91,12 @@ class GuidedDetector(Detector):
 
     def _head_regions(self, depth: Tensor, focal: float) -> tuple[Tensor, Tensor]:
         """(K,) frame and (K, 4) square round each place where depth suggests a head."""
-        bumps = propose_heads(depth, focal, _POSSIBLE_BUMP, _THOROUGH_BUMPS)
-        thorough = (bumps.frame + self._frames) % _THOROUGH_EVERY == 0
-        best = rank_in_frame(bumps.frame) < _USUAL_BUMPS
-        bumps = bumps[thorough | best | (bumps.score >= _SURE_BUMP)]
-        side = _REGION_FACES * FACE_HEIGHT * focal / bumps.distance
-        return bumps.frame, boxes_around(bumps.centre, side[:, None])
+        proposals = propose_heads(depth, focal, _POSSIBLE_PROPOSAL, _THOROUGH_PROPOSALS)
+        thorough = (proposals.frame + self._frames) % _THOROUGH_EVERY == 0
+        best = rank_in_frame(proposals.frame) < _USUAL_PROPOSALS
+        proposals = proposals[thorough | best | (proposals.score >= _SURE_PROPOSAL)]
+        side = _REGION_FACES * FACE_HEIGHT * focal / proposals.distance
+        return proposals.frame, boxes_around(proposals.centre, side[:, None])
 
     def _look_closely(self, frames: Frames, frame: Tensor, regions: Tensor) -> Detections:
         return distinct(self._search(frames, frame, regions, _CLOSE_LOOK, self.min_score))

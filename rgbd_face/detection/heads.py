@@ -1,4 +1,4 @@
-"""Measuring a bump in depth, to tell a head on shoulders from a lamp, a hand or a cupboard.
+"""Measuring a proposal in depth, to tell a head on shoulders from a lamp, a hand or a cupboard.
 
 Lengths are in metres. The limits are the sizes of people, with room for hair, children and noise.
 """
@@ -13,22 +13,25 @@ from rgbd_face.detection.proposals import CLEARANCE, IN_THE_WAY, HeadProposals
 from rgbd_face.ops.roi import pick_grid
 
 _CELL = 0.015
-# Cells to each side of a bump, above it and below it.
+# Cells to each side of a proposal, above it and below it.
 _SIDE, _ABOVE, _BELOW = 20, 18, 36
 # Sensors lose a pixel or so round an outline, which is this much width for each metre of distance.
 _LOST_WIDTH = 0.008
 _WIDEST_HOLE = 4  # cells
 # The last rows of a registered picture often have no depth.
 _COVERED_HEIGHT = 0.96
+# Nor has this share of it along its top and sides.
+_RIM = 0.07
+_NECK = 0.24  # below the crown
 
 Range = tuple[float, float]
 
 
 @dataclass(frozen=True)
 class _Figure:
-    """What lies round each bump, on a grid of `_CELL`s.
+    """What lies round each proposal, on a grid of `_CELL`s.
 
-    relief: (K, H, W) depth behind the bump; NaN at holes.
+    relief: (K, H, W) depth behind the proposal; NaN at holes.
     across: (K, W) from the middle of the head. down: (K, H) from its crown.
     """
 
@@ -58,13 +61,19 @@ class _Figure:
         return total / self.share(measured, across, down)
 
 
-def measure_heads(depth: Tensor, focal: float, bumps: HeadProposals) -> tuple[Tensor, Tensor]:
-    """(K, 2) pixel of each bump's crown, and (K,) from 0 to 1 how like a person's head it is."""
-    cell = (_CELL * focal / bumps.distance)[:, None]
+def measure_heads(
+    depth: Tensor, focal: float, proposals: HeadProposals, partial: bool = False
+) -> tuple[Tensor, Tensor]:
+    """(K, 2) pixel of each proposal's crown, and (K,) from 0 to 1 how like a person's head it is.
+
+    Args:
+        partial: also accept what shows of a head at the picture's edge.
+    """
+    cell = (_CELL * focal / proposals.distance)[:, None]
     reach = depth.new_tensor([-_SIDE - 0.5, -_ABOVE - 0.5, _SIDE + 0.5, _BELOW + 0.5])
-    boxes = bumps.centre.repeat(1, 2) + cell * reach
-    seen = pick_grid(depth, bumps.frame, boxes, 2 * _SIDE + 1, _ABOVE + _BELOW + 1)[:, 0]
-    relief = (seen - bumps.distance[:, None, None]).where(seen > 0, torch.nan)
+    boxes = proposals.centre.repeat(1, 2) + cell * reach
+    seen = pick_grid(depth, proposals.frame, boxes, 2 * _SIDE + 1, _ABOVE + _BELOW + 1)[:, 0]
+    relief = (seen - proposals.distance[:, None, None]).where(seen > 0, torch.nan)
     rows, columns = (torch.arange(n, device=depth.device) for n in relief.shape[1:])
 
     # A person ends a little before the nearest thing behind the head, which may be a wall.
@@ -86,10 +95,21 @@ def measure_heads(depth: Tensor, focal: float, bumps: HeadProposals) -> tuple[Te
     width = (left + right - 1).clamp(min=0) * _CELL
     beyond = boxes[:, 1:2] + (rows + 0.5) * cell > depth.shape[2] * _COVERED_HEIGHT
     unseen = ((relief <= -0.35) | beyond[..., None]).float()
-    lost = _LOST_WIDTH * bumps.distance
+    lost = _LOST_WIDTH * proposals.distance
     score = _skull_score(figure, head.float(), width, lost)
     score *= _trunk_score(figure, body, unseen, width)
-    crown = bumps.centre + cell * torch.stack([shift, top - _ABOVE - 0.5 - lost / _CELL / 4], dim=1)
+    rise = lost / 4
+    if partial:
+        x = (boxes[:, :1] + (columns + 0.5) * cell) / depth.shape[3]
+        y = (boxes[:, 1:2] + (rows + 0.5) * cell) / depth.shape[2]
+        rim = ((x - 0.5).abs() > 0.5 - _RIM)[:, None] | (y < _RIM)[..., None]
+        part = _partial_score(figure, head.float(), body, rim & relief.isnan(), width)
+        # A head without its top is placed by its neck.
+        topless = (part > score) & (y.gather(1, top[:, None])[:, 0] < _RIM)
+        neck = figure.span(body, (-0.2, 0.2)).where(figure.rows((0.02, _NECK)), torch.inf).argmin(1)
+        rise = rise + topless * (_NECK - down.gather(1, neck[:, None])[:, 0])
+        score = score.maximum(part)
+    crown = proposals.centre + cell * torch.stack([shift, top - _ABOVE - 0.5 - rise / _CELL], dim=1)
     return crown, score * (top > 0)
 
 
@@ -132,6 +152,28 @@ def _trunk_score(figure: _Figure, body: Tensor, unseen: Tensor, width: Tensor) -
     hidden = rising(figure.share(unseen.maximum(body), (-0.1, 0.1), chest_rows), 0.5, 0.8)
     hidden *= rising(figure.share(unseen, (-0.1, 0.1), chest_rows), 0.15, 0.4)
     return seen.maximum(0.7 * hidden * rising(neck / skull, 1.5, 1.15))
+
+
+def _partial_score(
+    figure: _Figure, head: Tensor, body: Tensor, hidden: Tensor, width: Tensor
+) -> Tensor:
+    """No wider than a head, partly out of sight, clear of the room behind, and on a body."""
+    skull, brow, chest = figure.mean(width, (0.02, 0.1)), (-0.04, 0.12), (0.33, 0.55)
+    room = ((figure.relief > CLEARANCE) | hidden).float()
+    sides = [figure.share(room, across, brow) for across in ((-0.22, -0.14), (0.14, 0.22))]
+    measured = figure.share((figure.relief > 3 * CLEARANCE).float(), (-0.22, 0.22), brow)
+    above = figure.share(head, (-0.15, 0.15), (-0.1, -0.02)).nan_to_num(0)
+    trunk = figure.mean(figure.span(body.maximum(hidden), (-0.3, 0.3)), chest)
+    return 0.5 * (
+        rising(figure.share(hidden, (-0.15, 0.15), (-0.06, 0.2)), 0.1, 0.2)
+        * rising(sides[0].minimum(sides[1]), 0.5, 0.8)
+        * rising(measured, 0.08, 0.16)
+        * rising(skull, 0.06, 0.09)
+        * rising(skull, 0.28, 0.23)
+        * rising(above, 0.15, 0.05)
+        * rising(figure.share(body, (-0.15, 0.15), (0.2, 0.55)), 0.2, 0.35)
+        * rising(trunk, 0.17, 0.22)
+    )
 
 
 def _between(values: Tensor, limits: Range) -> Tensor:

@@ -52,17 +52,19 @@ def propose_heads(depth: Tensor, focal: float, min_score: float, most: int) -> H
     stride = max(1, round(focal / _GRID_FOCAL))
     first = stride // 2
     grid, focal = depth[..., first::stride, first::stride].contiguous(), focal / stride
-    bumps = _lattice(grid, focal)
+    proposals = _lattice(grid, focal)
     for offsets in (_SIDES, _OVERHEAD):
-        relief = _relief(grid, focal, bumps, offsets)
-        bumps = bumps[((relief > CLEARANCE) | (relief < -IN_THE_WAY)).any(1)]
-    score = _score(grid, focal, bumps)
-    bumps = HeadProposals(bumps.frame, bumps.centre, bumps.distance, score)[score >= min_score]
-    extent = boxes_around(bumps.centre, (0.24 * focal / bumps.distance)[:, None])
-    bumps = bumps[batched_nms(bumps.frame, extent, bumps.score, 0.25)]
-    bumps = bumps[rank_in_frame(bumps.frame) < most]
-    centre = (bumps.centre - 0.5) * stride + first + 0.5
-    return HeadProposals(bumps.frame, centre, bumps.distance, bumps.score)
+        relief = _relief(grid, focal, proposals, offsets)
+        proposals = proposals[((relief > CLEARANCE) | (relief < -IN_THE_WAY)).any(1)]
+    score = _score(grid, focal, proposals)
+    proposals = HeadProposals(proposals.frame, proposals.centre, proposals.distance, score)[
+        score >= min_score
+    ]
+    extent = boxes_around(proposals.centre, (0.24 * focal / proposals.distance)[:, None])
+    proposals = proposals[batched_nms(proposals.frame, extent, proposals.score, 0.25)]
+    proposals = proposals[rank_in_frame(proposals.frame) < most]
+    centre = (proposals.centre - 0.5) * stride + first + 0.5
+    return HeadProposals(proposals.frame, centre, proposals.distance, proposals.score)
 
 
 def _lattice(grid: Tensor, focal: float) -> HeadProposals:
@@ -87,18 +89,18 @@ def _faces_camera(z: Tensor, focal: float) -> Tensor:
 
 
 def _relief(
-    grid: Tensor, focal: float, bumps: HeadProposals, offsets: list[tuple[float, float]]
+    grid: Tensor, focal: float, proposals: HeadProposals, offsets: list[tuple[float, float]]
 ) -> Tensor:
     """(K, P) how far behind each place the depth at each offset from it is; inf at a hole."""
     across, down = grid.new_tensor(offsets).T
-    distance = bumps.distance[:, None]
-    scale, (x, y) = focal / distance, bumps.centre.T[..., None]
-    seen = pick_pixels(grid, bumps.frame, x + across * scale, y + down * scale)[:, 0]
+    distance = proposals.distance[:, None]
+    scale, (x, y) = focal / distance, proposals.centre.T[..., None]
+    seen = pick_pixels(grid, proposals.frame, x + across * scale, y + down * scale)[:, 0]
     return (seen - distance).masked_fill_(seen == 0, torch.inf)
 
 
-def _score(grid: Tensor, focal: float, bumps: HeadProposals) -> Tensor:
-    relief = _relief(grid, focal, bumps, _CORE + _HALO + _CHEST)
+def _score(grid: Tensor, focal: float, proposals: HeadProposals) -> Tensor:
+    relief = _relief(grid, focal, proposals, _CORE + _HALO + _CHEST)
     core, halo, chest = relief.split([len(_CORE), len(_HALO), len(_CHEST)], dim=1)
     solid = (1 - (core / CLEARANCE) ** 4).clamp(min=0) + 0.6 * core.isinf()
     # A wall seen aslant also has things behind it on one side and before it on the other.

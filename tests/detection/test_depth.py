@@ -6,7 +6,7 @@ import pytest
 import torch
 from PIL import Image
 
-from rgbd_face.detection.depth import DepthDetector
+from rgbd_face.detection.depth import DepthDetector, find_heads
 from rgbd_face.ops.roi import box_centres
 from rgbd_face.structures import Frames, Intrinsics
 from tests.detection.running import detect, outcomes
@@ -82,3 +82,13 @@ def test_walkers_are_found_without_light_and_their_backs_face_nobody(walk):
     assert (yaw > 110).sum() > 3
     assert facing[yaw > 110].max() < 0.5
     assert (facing[yaw < 30] >= 0.5).float().mean() > 0.75
+
+
+def test_heads_to_hide_include_one_that_the_picture_cuts_off(people):
+    frames = people["two-people-walking"][:1]
+    assert (DepthDetector()(frames).boxes[:, 1] > 0).all()
+    cut, whole = sorted(find_heads(frames).boxes.tolist())
+    assert cut[0] < 135 < cut[2] < whole[0]
+    assert cut[1] < 0 < 40 < cut[3] < 80
+    backs = find_heads(people["five-backs"])
+    assert 5 == (backs.scores > 0.9).sum() <= len(backs) <= 7
