@@ -79,6 +79,7 @@ class ImpostorModel:
     at_large: the mean for two good photographs of anybody.
     level, doubt: the mean for two faces of this place, and its standard error.
     spread: the standard deviation about it.
+    poorness: the product of two faces' 1 - quality, up to which `level` holds.
     scores: (P,) the gallery's pairs, less their means, highest first.
     """
 
@@ -86,19 +87,23 @@ class ImpostorModel:
     level: float
     doubt: float
     spread: float
+    poorness: float
     scores: Tensor
 
     @classmethod
     def prior(cls, mean: float, deviation: float) -> Self:
         at_large = math.atanh(mean)
         spread = deviation / (1 - mean**2)
-        return cls(at_large, at_large + _PLACE, _PLACE_DOUBT, spread, torch.empty(0))
+        poorness = _PLACE / _POOR_FACES
+        return cls(at_large, at_large + _PLACE, _PLACE_DOUBT, spread, poorness, torch.empty(0))
 
     def means(self, first: Pooled, second: Pooled) -> Tensor:
         """(A, B). Pooling averages away noise but not what all faces share, so cosines rise."""
         poor = torch.outer(1 - first.quality, 1 - second.quality)
-        faces = (self.at_large + _POOR_FACES * poor).clamp(min=self.level).tanh()
-        return fisher(faces / torch.outer(first.lengths, second.lengths))
+        faces = self.level + _POOR_FACES * (poor - self.poorness).clamp(min=0)
+        # It enlarges an error in the level too, by more than `margin` allows for.
+        pooled = (faces + self.doubt).tanh() / torch.outer(first.lengths, second.lengths)
+        return fisher(pooled) - self.doubt
 
     def same_people(self, people: Pooled) -> Tensor:
         """(S, S) bool, true above the diagonal where two are too alike to be different people."""
@@ -122,11 +127,14 @@ class ImpostorModel:
             return self
         seen = float(fisher(faces[pairs].mean()))
         noise = self.spread**2 / count + 4 * _OWN_LEVEL**2 / len(people)
+        poorness = float(torch.outer(1 - people.quality, 1 - people.quality)[pairs].mean())
+        expected = self.level + _POOR_FACES * max(0, poorness - self.poorness)
         # People can be far more alike than expected, but hardly less.
-        doubt = max(self.doubt, seen - self.level)
+        doubt = max(self.doubt, seen - expected)
         weight = doubt**2 / (doubt**2 + noise)
-        level = self.level + weight * (seen - self.level)
-        model = replace(self, level=level, doubt=math.sqrt(weight * noise))
+        level = expected + weight * (seen - expected)
+        poorness += (1 - weight) * max(0, self.poorness - poorness)
+        model = replace(self, level=level, doubt=math.sqrt(weight * noise), poorness=poorness)
         scores = (fisher(cosines) - model.means(people, people))[pairs].cpu().double()
         scatter = float((scores - scores.mean()).square().sum())
         variance = (_PRIOR_PAIRS * self.spread**2 + scatter) / (_PRIOR_PAIRS + count - 1)

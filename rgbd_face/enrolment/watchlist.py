@@ -23,8 +23,8 @@ from rgbd_face.ops.pca import spread_rows
 from rgbd_face.recognition.base import Descriptor, Labelled
 from rgbd_face.recognition.matcher import Matcher
 
-# A smaller gallery gets the threshold of this one, since it says so little of who else will come.
-_SMALLEST = 3
+# A lone person gets the threshold of two, since one says nothing of who else will come.
+_FEWEST_CHANCES = 2
 # How many of a track's nearest people it may be given, when those before are seen beside it.
 _CHOICES = 16
 # How much more than expected a camera's strangers may resemble one enrolled person.
@@ -52,7 +52,7 @@ class Watchlist:
         false_alarm: float = FALSE_ALARM,
         threshold: float | None = None,
     ) -> None:
-        self.subjects, self._descriptor = people.subjects, descriptor
+        self.subjects, self._descriptor, self._rate = people.subjects, descriptor, false_alarm
         self._everyone = people if others is None else Templates.cat([people, others])
         self.matcher = Matcher.for_descriptor(descriptor, self._everyone.features)
         self._people = Pooled.people(self.matcher, people)
@@ -62,7 +62,9 @@ class Watchlist:
         if prior := getattr(descriptor, "impostors", None):
             everyone = Pooled.people(self.matcher, self._everyone)
             self._impostors = ImpostorModel.prior(*prior).updated(everyone)
-            self._margin = self._impostors.margin(false_alarm / max(len(self.subjects), _SMALLEST))
+            self._margin = self._impostors.margin(
+                false_alarm / max(len(self.subjects), _FEWEST_CHANCES)
+            )
             one = torch.ones_like(self._people.lengths[:1])
             photograph = Pooled(self._people.directions[:1], one, one)
             usual = self._impostors.means(photograph, self._people).median()
@@ -134,6 +136,14 @@ class Watchlist:
         pooled = self._pool(features, groups, quality)
         scores, people, limits = (x.cpu().numpy() for x in self._nearest(pooled, pairs))
         choice = _assign(scores, people, (scores > limits) | closed_set, pairs)
+        if self._impostors and not closed_set and len(pairs):
+            # A stranger cannot be taken for those who are named beside them, so has fewer chances.
+            taken = np.where(choice >= 0, people[np.arange(len(index)), choice], -1)
+            counts, kind = np.unique(_names_beside(taken, pairs), return_inverse=True)
+            chances = (max(len(self.subjects), _FEWEST_CHANCES) - counts).clip(min=1)
+            margins = np.array([self._impostors.margin(self._rate / n) for n in chances])
+            limits = np.tanh(np.arctanh(limits) - self._margin + margins[kind, None])
+            choice = _assign(scores, people, scores > limits, pairs, choice)
         named, shown = choice >= 0, (np.arange(len(index)), choice.clip(min=0))
         names = np.array(self.subjects, object)[people[shown]]
         limit = np.where(np.isfinite(limits[shown]) & (not closed_set), limits[shown], np.nan)
@@ -180,18 +190,33 @@ class Watchlist:
 
 
 def _assign(
-    scores: np.ndarray, people: np.ndarray, allowed: np.ndarray, together: np.ndarray
+    scores: np.ndarray,
+    people: np.ndarray,
+    allowed: np.ndarray,
+    together: np.ndarray,
+    earlier: np.ndarray | None = None,
 ) -> np.ndarray:
-    """(T,) the column that each track is given, or -1. The first three arguments are (T, K)."""
+    """(T,) the column that each track is given, or -1. The first three arguments are (T, K).
+
+    Tracks keep what an `earlier` result gave them.
+    """
     beside = defaultdict(list)
     for first, second in together.tolist():
         beside[first].append(second)
         beside[second].append(first)
-    choice, given = np.full((2, len(scores)), -1)
+    choice = np.full(len(scores), -1) if earlier is None else earlier.copy()
+    given = np.where(choice >= 0, people[np.arange(len(choice)), choice], -1)
     for track, column in np.argwhere(allowed)[np.argsort(-scores[allowed], kind="stable")]:
         if choice[track] < 0 and people[track, column] not in given[beside[track]]:
             choice[track], given[track] = column, people[track, column]
     return choice
+
+
+def _names_beside(people: np.ndarray, together: np.ndarray) -> np.ndarray:
+    """(T,) how many different people are named beside each track, given each one's or -1."""
+    own, other = np.concatenate([together, together[:, ::-1]]).T
+    seen = np.unique(np.column_stack([own, people[other]])[people[other] >= 0], axis=0)
+    return np.bincount(seen[:, 0], minlength=len(people))
 
 
 def open_set_rates(
