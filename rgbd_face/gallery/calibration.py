@@ -1,0 +1,1 @@
+"""Moved to `rgbd_face.enrolment`."""
