@@ -9,11 +9,12 @@ crops_per_track: 30
 hydra:
   help:
     header: |
-      Turn recordings into face crops for train and enroll.
-      Writes crops/, tracks.html, names.csv and manifest.csv. Look at tracks.html, type the names
-      into names.csv, and run the same command again to get them into the manifest.
+      Turn recordings into face crops, grouped by person, for enroll and train.
+      Open tracks.html, name each group and save names.csv; enroll then takes the folder. For train,
+      run the same command again, which puts the names into manifest.csv. gallery= suggests names.
 
       Examples:
         rgbd-face prepare source=recordings out=faces
+        rgbd-face prepare source=recordings out=faces gallery=people.db
         rgbd-face prepare source=recordings out=faces detector=depth overwrite=true
         rgbd-face prepare source=sim out=faces labels=sim/truth/faces.csv

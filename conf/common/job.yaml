@@ -4,6 +4,7 @@
 defaults:
   - source
   - detection
+  - identification
   - _self_
 
 batch_size: null  # frames at a time; null suits the device. The results do not depend on it

@@ -6,10 +6,12 @@ from omegaconf import DictConfig
 
 from rgbd_face.cli.calling import call
 from rgbd_face.cli.detecting import build_detector
+from rgbd_face.cli.identification import chosen_embedder
 from rgbd_face.cli.source import read_source_keys
 from rgbd_face.inference.predict import predict
 
 
 def run(config: DictConfig, out: Path) -> None:
-    (settings, cleanup), detector = read_source_keys(config), build_detector(config)
-    call(predict, config, out=out, detector=detector, settings=settings, cleanup=cleanup)
+    settings, cleanup = read_source_keys(config)
+    parts = {"detector": build_detector(config), "embedder": chosen_embedder(config)}
+    call(predict, config, out=out, settings=settings, cleanup=cleanup, **parts)

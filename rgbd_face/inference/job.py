@@ -10,7 +10,8 @@ import logging
 import re
 import shutil
 import time
-from collections.abc import Callable, Iterator, Sequence
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,35 +22,72 @@ from filelock import FileLock
 from rgbd_face.errors import DiskFull, UserError
 from rgbd_face.files.atomic import naming_full_disk, write_json
 from rgbd_face.files.cache import code_fingerprint, fingerprint
-from rgbd_face.files.out_folder import claim, place
+from rgbd_face.files.out_folder import claim, place, resume_hint
 from rgbd_face.inference.pipeline import Pipeline
-from rgbd_face.sources import Recording, Source, find_recordings
-from rgbd_face.sources.dumps import DUMP_SUFFIXES
-from rgbd_face.sources.folder import dump_streams
+from rgbd_face.sources import Recording, Source, survey
 
 log = logging.getLogger(__name__)
 
 Figures = dict[str, Any]
-# Does one recording, writing into an empty folder. Its figures have `frames`, `faces` and `tracks`.
-Work = Callable[[Recording, Source, Path], Figures]
 
-PROGRESS, VIDEOS, _RESULT = ".progress", "videos", "result.json"
+PROGRESS, SUMMARY, VIDEOS, _RESULT = ".progress", "summary.json", "videos", "result.json"
+_PHOTOS_A_LINE = 100
 
 
 @dataclass(frozen=True)
 class Part:
-    """A finished recording, and the folder that its work wrote into."""
+    """A finished recording, and the folder that its work wrote into.
+
+    figures: its entry in summary.json.
+    key: a hash of all that it came from.
+    stamp: a hash of the names, sizes and times of the recording's files.
+    model: the `Work.model` that read it.
+    """
 
     name: str
     folder: Path
     figures: Figures
+    key: str
+    stamp: str
+    model: str
+
+    @classmethod
+    def of(cls, folder: Path, result: Figures) -> "Part":
+        return cls(
+            result["name"], folder, *(result[k] for k in ("figures", "key", "stamp", "model"))
+        )
+
+
+class Work(ABC):
+    """What a command does with each recording.
+
+    model: a hash of the descriptor. Recordings that another one read are read again.
+    """
+
+    model = ""
+
+    @abstractmethod
+    def read(self, recording: Recording, source: Source, folder: Path) -> Figures:
+        """Write into an empty folder. The figures have `frames`, `faces` and `tracks`."""
+
+    @abstractmethod
+    def discard(self, name: str) -> None:
+        """Remove what was written outside that folder for a recording that changed or went."""
+
+    def suffices(self, part: Part) -> bool:
+        """Whether an earlier reading of the unchanged recording holds all that this run needs."""
+        return True
+
+    def finish(self, part: Part, recording: Recording) -> None:
+        """Called in every run, whether or not the recording had to be read."""
+        return
 
 
 class Job:
     """One command's work in `out`, which any number of processes with its settings may share.
 
     Args:
-        settings: what the results depend on, besides the source and the pipeline.
+        settings: what tells this run from another, besides the source and the pipeline.
         results: the files and folders that the command writes in `out`, besides summary.json.
         overwrite: remove those of a run with other settings, and do not refuse.
     """
@@ -64,24 +102,27 @@ class Job:
         results: Sequence[str],
         overwrite: bool,
     ) -> None:
-        self.recordings = find_recordings(source)
-        self.out, self._pipeline, self._folder = out, pipeline, out / PROGRESS
-        self._keys: dict[str, str] = {}
+        self._found = survey(source, pipeline.settings)
+        self.recordings = self._found.recordings
+        self.out, self._pipeline = out, pipeline
         self._errors: dict[str, str] = {}
+        self._finished: dict[str, Part] = {}
         self.live = self.recordings[0].live
         origin = time.time_ns() if self.live else place(source)
         if not self.live and origin != place(out):
-            self._leave_out_own_videos()
+            self._leave_out([out / name for name in results])
         self._identity = fingerprint(origin, pipeline.description(), settings)
-        names = ["summary.json", *results, PROGRESS]
+        names = [SUMMARY, *results, PROGRESS]
         self._hold = claim(
             out, command, self._identity, names, overwrite, inputs=[source], shared=True
         )
 
-    def _leave_out_own_videos(self) -> None:
-        own = self.out.resolve() / VIDEOS
-        others = [r for r in self.recordings if not Path(r.location).resolve().is_relative_to(own)]
-        self.recordings = others or self.recordings
+    def _leave_out(self, results: list[Path]) -> None:
+        """An `out` inside the source holds videos and pictures too."""
+        own = {path.resolve() for path in results if path.is_dir()}
+        if own:
+            places = ((r, Path(r.location).resolve().parents) for r in self.recordings)
+            self.recordings = [r for r, above in places if own.isdisjoint(above)] or self.recordings
 
     @contextmanager
     def run(self, work: Work, shard: str | None) -> Iterator[tuple[list[Part], Figures]]:
@@ -92,96 +133,151 @@ class Job:
         """
         mine = _share(self.recordings, shard)
         with self._hold:
-            self._folder.mkdir(mode=0o700, exist_ok=True)
+            (self.out / PROGRESS).mkdir(mode=0o700, exist_ok=True)
+            for warning in self._found.warnings:
+                log.warning(f"warning: {warning}")
             if not self.live:
-                log.info(
-                    f"If this run is cut short, add out={self.out} to its command to resume it."
-                )
+                log.info(resume_hint(self.out))
             for number, recording in enumerate(mine, start=1):
-                log.info(f"[{number}/{len(mine)}] {recording.name}: {self._try(recording, work)}")
-            with FileLock(self._folder / "lock"):
-                parts, summary = self._take_stock()
+                outcome = self._try(recording, work)
+                part = self._finished.get(recording.name)
+                is_one_of_many = part and part.figures["still"] and len(mine) > _PHOTOS_A_LINE
+                if not is_one_of_many or number % _PHOTOS_A_LINE == 0:
+                    log.info(f"[{number}/{len(mine)}] {recording.name}: {outcome}")
+            with writing_up(self.out):
+                self._discard_gone(work)
+                parts, summary = self._take_stock(work)
                 yield parts, summary
-                write_json(self.out / "summary.json", summary)
+                write_json(self.out / SUMMARY, summary)
         if summary["waiting"]:
             log.info(f"{len(summary['waiting'])} recordings are left to other shards.")
         if self._errors:
             name, error = next(iter(self._errors.items()))
             raise UserError(
                 f"{len(self._errors)} of {len(self.recordings)} recordings failed, and are listed "
-                f"in {self.out / 'summary.json'}. The first is {name}: {error}"
+                f"in {self.out / SUMMARY}. The first is {name}: {error}"
             )
 
     def _try(self, recording: Recording, work: Work) -> str:
-        folder = self._part_folder(recording)
+        name, folder = recording.name, part_folder(self.out, recording.name)
         with FileLock(folder.with_suffix(".lock")):
             try:
                 with naming_full_disk(self.out):
-                    return self._do(recording, work)
+                    part, outcome = self._current(recording, work), "already done"
+                    if part is None:
+                        part, outcome = self._read(recording, work)
+                    work.finish(part, recording)
             except DiskFull:
                 raise
             except Exception as error:  # Whatever one file does to a decoder, the night goes on.
                 known = isinstance(error, UserError | OSError)
-                self._errors[recording.name] = str(error) if known else repr(error)
+                self._errors[name] = str(error) if known else repr(error)
                 log.debug("", exc_info=True)
-                write_json(folder / _RESULT, self._failure(recording.name))
-                return f"failed: {self._errors[recording.name]}"
+                self._clear(name, work)
+                write_json(folder / _RESULT, {"name": name, "error": self._errors[name]})
+                return f"failed: {self._errors[name]}"
+        self._finished[name] = part
+        return outcome
 
-    def _do(self, recording: Recording, work: Work) -> str:
-        start = time.perf_counter()
-        source, folder = self._pipeline.open(recording), self._part_folder(recording)
-        key = self._keys[recording.name] = self._key(recording, source)
-        if _read_result(folder).get("key") == key:
-            return "already done"
-        (folder / _RESULT).unlink(missing_ok=True)
-        shutil.rmtree(folder, ignore_errors=True)
-        folder.mkdir()
-        figures = work(recording, source, folder)
-        figures |= {
+    def _current(self, recording: Recording, work: Work) -> Part | None:
+        """The recording's earlier result, if it still holds. The recording is not opened."""
+        folder = part_folder(self.out, recording.name)
+        result = _read_result(folder)
+        with suppress(OSError, KeyError):
+            if result["key"] == self._key(_stamp(recording.files), result["calibration"], work):
+                part = Part.of(folder, result)
+                return part if work.suffices(part) else None
+        return None
+
+    def _read(self, recording: Recording, work: Work) -> tuple[Part, str]:
+        start, folder = time.perf_counter(), self._clear(recording.name, work)
+        stamp, source = _stamp(recording.files), self._pipeline.open(recording)
+        calibration = place(source.settings.calibration)
+        key = self._key(stamp, calibration, work)
+        figures: Figures = work.read(recording, source, folder) | {
+            "still": source.still,
+            "fps": None if source.still else source.fps,
+            "fps_assumed": source.fps_assumed,
             "simulated": source.simulated,
-            "warnings": source.warnings + figures.get("warnings", []),
+            "warnings": source.warnings,
         }
-        write_json(folder / _RESULT, {"key": key, "figures": figures})
+        origin = {"key": key, "stamp": stamp, "model": work.model, "calibration": calibration}
+        result: Figures = {"name": recording.name, **origin, "figures": figures}
+        write_json(folder / _RESULT, result)
         for warning in figures["warnings"]:
             log.warning(f"warning: {warning}")
         rate = figures["frames"] / (time.perf_counter() - start)
-        return f"{figures['frames']} frames, {figures['tracks']} tracks, {rate:.1f} frames/s"
+        outcome = f"{figures['frames']} frames, {figures['tracks']} tracks, {rate:.1f} frames/s"
+        return Part.of(folder, result), outcome
 
-    def _failure(self, name: str) -> Figures:
-        return {"settings": self._identity, "error": self._errors[name]}
+    def _key(self, stamp: str, calibration: str | None, work: Work) -> str:
+        camera = calibration and _stamp([Path(calibration)])
+        return fingerprint(self._identity, code_fingerprint(), work.model, stamp, camera)
 
-    def _part_folder(self, recording: Recording) -> Path:
-        return self._folder / fingerprint(recording.name)
+    def _clear(self, name: str, work: Work) -> Path:
+        folder = part_folder(self.out, name)
+        if folder.exists():
+            (folder / _RESULT).unlink(missing_ok=True)
+            work.discard(name)
+            shutil.rmtree(folder)
+        folder.mkdir()
+        return folder
 
-    def _key(self, recording: Recording, source: Source) -> str:
-        # Sizes and times stand for content, since hashing would read every recording twice.
-        stamps = [] if recording.live else _stamps(Path(recording.location))
-        camera = [repr(source.camera), source.settings.model_dump_json()]
-        return fingerprint(self._identity, code_fingerprint(), stamps, camera)
+    def _discard_gone(self, work: Work) -> None:
+        present = {part_folder(self.out, recording.name) for recording in self.recordings}
+        for folder in part_folders(self.out) - present:
+            name = _read_result(folder).get("name")
+            # The folder may be a stranger's, whose names must not have anything outside it removed.
+            if name and (self.out / name).resolve().is_relative_to(self.out.resolve()):
+                work.discard(name)
+            shutil.rmtree(folder)
 
-    def _take_stock(self) -> tuple[list[Part], Figures]:
+    def _take_stock(self, work: Work) -> tuple[list[Part], Figures]:
         parts, failed, waiting = [], [], []
         for recording in self.recordings:
-            name, folder = recording.name, self._part_folder(recording)
-            result = self._failure(name) if name in self._errors else _read_result(folder)
-            if "key" in result and name not in self._keys:
-                with suppress(UserError, OSError):
-                    self._keys[name] = self._key(recording, self._pipeline.open(recording))
-            if result.get("settings") == self._identity:
-                failed.append({"recording": name, "error": result["error"]})
-            elif result.get("key", "") == self._keys.get(name):
-                parts.append(Part(name, folder, result["figures"]))
+            name = recording.name
+            if part := self._finished.get(name) or self._current(recording, work):
+                parts.append(part)
+            elif error := _read_result(part_folder(self.out, name)).get("error"):
+                failed.append({"recording": name, "error": error})
             else:
                 waiting.append(name)
         totals = ("frames", "faces", "tracks")
+        warnings = [warning for part in parts for warning in part.figures["warnings"]]
         return parts, {
             **{name: sum(part.figures[name] for part in parts) for name in totals},
-            "simulated": any(part.figures["simulated"] for part in parts),
-            "warnings": [warning for part in parts for warning in part.figures["warnings"]],
+            **{n: any(part.figures[n] for part in parts) for n in ("simulated", "fps_assumed")},
+            "warnings": [*self._found.warnings, *warnings],
+            "unread": self._found.unread,
             "failed": failed,
             "waiting": waiting,
             "recordings": [{"recording": part.name, **part.figures} for part in parts],
         }
+
+
+def writing_up(out: Path) -> FileLock:
+    """Held by whoever rewrites the files that are made from all the parts."""
+    return FileLock(out / PROGRESS / "lock")
+
+
+def part_folder(out: Path, name: str) -> Path:
+    return out / PROGRESS / fingerprint(name)
+
+
+def part_folders(out: Path) -> set[Path]:
+    return {path for path in (out / PROGRESS).glob("[0-9a-f]" * 32) if path.is_dir()}
+
+
+def kept_parts(out: Path) -> list[Part]:
+    """The finished recordings in `out`, as its last run listed them, and then any later ones."""
+    results = ((folder, _read_result(folder)) for folder in part_folders(out))
+    parts = [Part.of(folder, result) for folder, result in results if "stamp" in result]
+    order = {row["recording"]: n for n, row in enumerate(read_summary(out).get("recordings", []))}
+    return sorted(parts, key=lambda part: (order.get(part.name, len(order)), part.name))
+
+
+def read_summary(out: Path) -> Figures:
+    return _read_result(out, SUMMARY)
 
 
 def _share(recordings: list[Recording], shard: str | None) -> list[Recording]:
@@ -195,18 +291,14 @@ def _share(recordings: list[Recording], shard: str | None) -> list[Recording]:
     return recordings[(position - 1) % count :: count]
 
 
-def _stamps(location: Path) -> list[tuple[str, int, int]]:
-    files = [location]
-    if location.is_dir():
-        files = sorted(p for p in {*location.glob("*"), *location.glob("*/*")} if p.is_file())
-    elif location.suffix.lower() in DUMP_SUFFIXES:
-        files = list(dump_streams(location).values())
-    stats = [(path.name, path.stat()) for path in files if not path.name.startswith(".")]
-    return [(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats]
+def _stamp(files: Iterable[Path]) -> str:
+    # Sizes and times stand for content, since hashing would read every recording twice.
+    stats = ((path.name, path.stat()) for path in files)
+    return fingerprint([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
 
 
-def _read_result(folder: Path) -> Figures:
+def _read_result(folder: Path, name: str = _RESULT) -> Figures:
     try:
-        return dict(json.loads((folder / _RESULT).read_bytes()))
+        return dict(json.loads((folder / name).read_bytes()))
     except (FileNotFoundError, ValueError):
         return {}

@@ -1,122 +1,107 @@
-"""Who each track is, as the user says in names.csv.
+"""Who each track of `prepare` is: the user's names, then labels, and groups for the rest."""
 
-A row holds one face of its track, by frame and box, and the name follows that face. So it finds its
-track again when other settings number the tracks differently, and a row that finds none is kept.
-"""
-
+import json
 import logging
-from collections.abc import Mapping
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
-from rgbd_face.errors import UserError
-from rgbd_face.files.boxes import BOX_COLUMNS
-from rgbd_face.files.tables import read_numbers, read_table
+from rgbd_face.files.atomic import write_json
+from rgbd_face.files.cache import fingerprint
+from rgbd_face.inference.anchors import Anchors
+from rgbd_face.inference.catalogue import Catalogue
+from rgbd_face.inference.names_file import COLUMNS, PLACE, own_columns
 
 log = logging.getLogger(__name__)
 
-PLACE = ["frame", *BOX_COLUMNS]
-NAME_COLUMNS = ["recording", "track", "subject", "session", *PLACE]
 # A track is named by labels only if this share of those on it agree.
 _PURITY = 0.9
+_LABELLED = ".labels.json"
 
 
-def read_names(path: Path) -> pd.DataFrame:
-    """Text under `NAME_COLUMNS`, `origin`, and any columns of the user's own."""
-    table = read_table(path, "subject")
-    placed = all(column in table for column in PLACE)
-    if "recording" not in table or not (placed or "track" in table):
-        raise UserError(
-            f"{path} must have the columns recording and subject, and then track or all of "
-            f"{', '.join(PLACE)}."
-        )
-    table = table.reindex(columns=list(dict.fromkeys([*NAME_COLUMNS, *table])), fill_value="")
-    read_numbers(table, ["track", *PLACE])
-    return table
-
-
-def _tracks_meant(rows: pd.DataFrame, faces: pd.DataFrame) -> pd.Series:
-    """For each row about one recording, the number of its track; NaN where there is none."""
-    given = pd.DataFrame(read_numbers(rows, ["track", *PLACE]), rows.index, ["number", *PLACE])
-    placed = given[PLACE].notna().all(axis=1)
-    pairs = given[placed].astype({"frame": int}).reset_index(names="row")
-    pairs = pairs.merge(faces, on="frame", suffixes=("", "_seen"))
-    asked, seen = (pairs[[c + end for c in BOX_COLUMNS]].to_numpy() for end in ("", "_seen"))
-    # Detectors draw boxes of different sizes round one face, so only their centres are compared.
-    apart = np.abs((asked - seen).reshape(-1, 2, 2).mean(1)) / (asked[:, 2:] - asked[:, :2])
-    pairs["apart"] = apart.max(1)
-    nearest = pairs[pairs["apart"] < 0.5].sort_values("apart").drop_duplicates("row")
-    by_place = nearest.set_index("row")["track"].reindex(rows.index)
-    return by_place.where(placed, given["number"].where(given["number"].isin(faces["track"])))
-
-
-def _about(table: pd.DataFrame, recording: str, everyone: list[str]) -> pd.DataFrame:
-    """The rows about a recording, which may leave out its folder if that is not ambiguous."""
-    brief = recording.rpartition("/")[2]
-    unique = sum(name.rpartition("/")[2] == brief for name in everyone) == 1
-    return table[table["recording"].isin([recording, brief] if unique else [recording])]
-
-
-def _labelled(labels: pd.DataFrame, faces: pd.DataFrame) -> pd.Series:
-    """The name that the labels agree on, by track."""
-    labels = labels[labels["subject"] != ""]
-    shares = labels.groupby(_tracks_meant(labels, faces))["subject"].value_counts(normalize=True)
-    return shares[shares >= _PURITY].reset_index(level="subject")["subject"]
-
-
-def _carry_over(fresh: pd.DataFrame, rows: pd.DataFrame, faces: pd.DataFrame) -> list[int]:
-    """Copy earlier rows into `fresh`, which is indexed by track. Returns those that were."""
-    carried: list[int] = []
-    typed = [name for name in rows if name not in ("recording", "track", "origin", *PLACE)]
-    for track, about in rows.groupby(_tracks_meant(rows, faces)):
-        named = about[about["subject"] != ""]
-        if named["subject"].nunique() > 1:
-            log.warning(
-                f"warning: {named['origin'].iloc[0]}: track {track:g} is given the names "
-                f"{' and '.join(named['subject'].unique())}, so it is left unnamed."
-            )
-        elif track in fresh.index:
-            fresh.loc[track, typed] = (named if len(named) else about).iloc[0][typed]
-            carried += list(about.index)
-    return carried
-
-
-def name_tracks(
-    tracks: Mapping[str, tuple[pd.DataFrame, list[int]]],
-    recordings: list[str],
-    earlier: pd.DataFrame | None,
-    labels: pd.DataFrame | None,
-) -> pd.DataFrame:
-    """The new names.csv as text, and `found`, which is False for a name that has lost its track.
+def carry_names(
+    catalogue: Catalogue, anchors: Anchors, typed: pd.DataFrame
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """A row of names.csv for each track that has crops, by id, and the names that found none.
 
     Args:
-        tracks: for each finished recording, all its faces, and the tracks that have crops.
-        recordings: the names of all, finished or not.
-        earlier, labels: from `read_names`. The user's earlier rows win over labels.
+        typed: from `read_names`.
     """
-    earlier = pd.DataFrame(columns=[*NAME_COLUMNS, "origin"]) if earlier is None else earlier
-    columns = [name for name in earlier if name != "origin"]
-    tables, carried = [], []
-    for recording, (faces, numbers) in tracks.items():
-        best = faces.loc[faces.groupby("track")["quality"].idxmax()].set_index("track", drop=False)
-        fresh = best.loc[numbers, ["track", *PLACE]].astype(str).assign(recording=recording)
-        fresh = fresh.reindex(columns=columns, fill_value="")
-        carried += _carry_over(fresh, _about(earlier, recording, recordings), faces)
-        if labels is not None:
-            names = _labelled(_about(labels, recording, recordings), faces)
-            names = names.reindex(fresh.index, fill_value="")
-            fresh["subject"] = fresh["subject"].where(fresh["subject"] != "", names)
-        fresh["session"] = fresh["session"].replace("", recording.rpartition("/")[0] or recording)
-        tables.append(fresh)
-    left = earlier.drop(index=carried)
-    left = left[left["subject"] != ""]
-    if len(left):
+    faces = catalogue.faces[catalogue.faces["id"].isin(catalogue.shots.track.numpy())]
+    best = faces.loc[faces.groupby("id")["quality"].idxmax()].set_index("id")
+    names = best[["recording", "track", *PLACE]].astype(str)
+    names["fingerprint"] = anchors.fingerprints(best)
+
+    found = anchors.find(typed).add_prefix("_")
+    rows = typed.join(found[found["_id"].isin(names.index)], how="inner")
+    rows = rows.reset_index(names="_row")
+    # A recording's own rows come before a copy's, and a track's own name before one that was lost.
+    rank = (rows["subject"] != "") * (1 + (rows["track"] != ""))
+    rank += 3 * (rows["recording"] == rows["_recording"])
+    chosen = rows[rank == rank.groupby(rows["_id"]).transform("max")]
+    is_disputed = chosen.groupby("_id")["subject"].transform("nunique") > 1
+    for id_, disputed in chosen[is_disputed].groupby("_id"):
         log.warning(
-            f"warning: {len(left)} names match no track now, the first at {left['origin'].iloc[0]}."
-            " They are kept at the end of the file."
+            f"warning: {disputed['origin'].iloc[0]}: track {names['track'][id_]} is given the "
+            f"names {' and '.join(disputed['subject'].unique())}, so it is left unnamed."
         )
-    left = left.assign(found=False, track=left["track"].where(left["frame"] == "", ""))
-    names = pd.concat([*(table.assign(found=True) for table in tables), left], ignore_index=True)
-    return names[[*columns, "found"]]
+    chosen = chosen[~is_disputed].drop_duplicates("_id").set_index("_id")
+    is_default = chosen["session"] == chosen["recording"].map(_default_session)
+    chosen["session"] = chosen["session"].mask(is_default, "")
+    text = ["subject", "session", "group", *own_columns(typed)]
+    names = names.join(chosen[text].reindex(names.index, fill_value="")).assign(suggestion="")
+    names = names.join(chosen[["_dropped", "_pinned"]].reindex(names.index, fill_value=False))
+    sessions = names["recording"].map(_default_session)
+    names["session"] = names["session"].mask(names["session"] == "", sessions)
+
+    carried = rows["_row"][rows["subject"].to_numpy() == names["subject"][rows["_id"]].to_numpy()]
+    lost = typed[(typed["subject"] != "") & ~typed.index.isin(carried)]
+    if len(lost):
+        log.warning(
+            f"warning: {len(lost)} names match no track now, the first at {lost['origin'].iloc[0]}."
+            " They are kept at the end of the file, in case their recordings come back."
+        )
+    lost = lost.assign(track=lost["track"].where(lost["frame"] == "", ""), group="", suggestion="")
+    columns = [*COLUMNS, *own_columns(typed), "_dropped", "_pinned"]
+    return names[columns], lost[columns]
+
+
+def _default_session(recording: str) -> str:
+    return recording.rpartition("/")[0] or recording
+
+
+def with_labels(
+    names: pd.DataFrame, anchors: Anchors, labels: pd.DataFrame, out: Path
+) -> pd.DataFrame:
+    """Fill empty names with those that the labels on each track agree on."""
+    labels = labels[labels["subject"] != ""]
+    found = anchors.find(labels)
+    found = found[~found.index.isin(_outdated(labels, found, anchors, out))]
+    votes = labels[["subject"]].join(found, how="inner")
+    shares = votes.groupby("id")["subject"].value_counts(normalize=True)
+    agreed = shares[shares >= _PURITY].reset_index(level="subject")["subject"]
+    is_open = (names["subject"] == "") & ~names["_dropped"]
+    return names.assign(
+        subject=names["subject"].mask(is_open, agreed.reindex(names.index, fill_value=""))
+    )
+
+
+def _outdated(labels: pd.DataFrame, found: pd.DataFrame, anchors: Anchors, out: Path) -> list[int]:
+    """The rows of labels that were first used, as they are, on other pictures under that name."""
+    path = out / _LABELLED
+    first_used = json.loads(path.read_bytes()) if path.exists() else {}
+    found = found[(labels["fingerprint"][found.index] == "").to_numpy()]
+    outdated = []
+    for recording, faces in found.groupby("recording"):
+        own = labels[labels["recording"] == labels["recording"][faces.index[0]]]
+        key = fingerprint(recording, own[["track", "subject", *PLACE]].to_numpy().tolist())
+        face = faces.iloc[[len(faces) // 2]]
+        then = first_used.setdefault(key, [int(face["frame"].iloc[0]), *anchors.fingerprints(face)])
+        if not anchors.has(recording, *then):
+            outdated += list(faces.index)
+            log.warning(
+                f"warning: {own['origin'].iloc[0]}: {recording} has changed and its labels have "
+                f"not, so they are not used. If they still hold, delete {path} and run this again."
+            )
+    write_json(path, first_used)
+    return outdated

@@ -1,50 +1,38 @@
-"""The `predict` command: from recordings to tracks with names."""
+"""The `predict` command: from recordings to who was seen when."""
 
 import logging
-import shutil
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import torch
 from pydantic import PositiveInt
 from torch import nn
 
-from rgbd_face.bundle import Bundle
+from rgbd_face.bundle import BundleLike
 from rgbd_face.detection.base import Detector
+from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.errors import UserError
-from rgbd_face.files.atomic import replacing
-from rgbd_face.files.tables import as_csv
-from rgbd_face.inference.identification import FalseAlarm, Identifier, views_for
-from rgbd_face.inference.job import VIDEOS, Figures, Job, Part
-from rgbd_face.inference.pipeline import (
-    REPORTED_COLUMNS,
-    TRACK_COLUMNS,
-    Pipeline,
-    Wanted,
-    summarise_tracks,
-)
-from rgbd_face.inference.windows import Window
-from rgbd_face.ops.flatness import FLAT_RELIEF
+from rgbd_face.files.atomic import replacing, write_text
+from rgbd_face.files.cache import fingerprint
+from rgbd_face.files.out_folder import is_result, place
+from rgbd_face.inference.catalogue import Catalogue, keep_tracks, kept_tracks
+from rgbd_face.inference.erasure import is_whole_for, note_results
+from rgbd_face.inference.identification import FalseAlarm, Identifier, load_identifier
+from rgbd_face.inference.job import VIDEOS, Figures, Job, Part, Work
+from rgbd_face.inference.pipeline import Pipeline
+from rgbd_face.inference.redaction import cover_heads, possible_heads
+from rgbd_face.inference.results import RESULTS, decide, obstacle_in, video_of, write_results
 from rgbd_face.parts import checked
-from rgbd_face.reporting.video import Blur, write_video
+from rgbd_face.recognition.embedder import Embedder
+from rgbd_face.reporting.thumbnails import Thumbnails
+from rgbd_face.reporting.video import Blur, VideoStyle, write_video
 from rgbd_face.sources import Recording, Source, SourceSettings
 
 log = logging.getLogger(__name__)
 
-_TABLES = {
-    "faces.csv": ["recording", *REPORTED_COLUMNS, "subject", "similarity"],
-    "tracks.csv": [
-        "recording",
-        *TRACK_COLUMNS,
-        "faces_compared",
-        "relief_mm",
-        "flat",
-        "subject",
-        "similarity",
-    ],
-}
+_DRAWN = "video.txt"
 
 
 @checked
@@ -52,12 +40,17 @@ def predict(
     source: str | Path | None,
     out: Path,
     *,
-    detector: Detector,
-    bundle: Path | None = None,
+    detector: Detector | None = None,
     gallery: Path | None = None,
+    bundle: BundleLike | None = None,
+    embedder: Embedder | Path | None = None,
+    trusted: Sequence[str] = (),
     false_alarm: FalseAlarm | None = None,
+    closed_set: bool = False,
     video: bool = False,
     blur: Blur = True,
+    boxes: bool = True,
+    captions: bool = True,
     settings: SourceSettings | None = None,
     cleanup: nn.Module | None = None,
     batch_size: PositiveInt | None = None,
@@ -65,100 +58,106 @@ def predict(
     overwrite: bool = False,
     device: str | torch.device = "auto",
 ) -> dict[str, Any]:
-    """Write faces.csv, tracks.csv and summary.json under `out`, and return the summary.
+    """Write faces.csv, tracks.csv, people.csv, report.html and summary.json; return the summary.
 
-    Calling it again resumes. A recording that fails is raised after the rest are done.
+    Calling it again resumes, and names the tracks anew from the features kept under `out`. A
+    recording that fails is raised after the rest are done.
 
     Args:
-        bundle: without one, faces are found and tracked and nobody is named.
-        gallery: who can be named; by default the people that the bundle was trained on.
+        detector: by default a `GuidedDetector`.
+        gallery: who can be named. It knows its own model.
+        bundle: without a gallery, the people that it was trained on can be named.
+        embedder: without a gallery it names nobody, but tells tracks apart by their looks.
+        trusted: the modules whose classes a bundle may build.
         false_alarm: the share of strangers' tracks that may get a name; by default the gallery's.
+        closed_set: everyone present is enrolled, so no threshold applies.
         video: also write videos/RECORDING.mp4.
         blur: in the video, hide the heads that have no name, or with "scene" all but the named.
+        boxes, captions: in the video, draw a box round each face, and its track and name above.
         shard: "i/n" does every n-th recording.
         overwrite: replace the results of other settings in `out`.
     """
-    if gallery and not bundle:
-        raise UserError(f"gallery={gallery} needs the bundle that it was made with. Add bundle=.")
-    pipeline = Pipeline(detector, settings, cleanup, batch_size, device)
-    identifier = None
-    if bundle:
-        identifier = Identifier.load(Bundle.load(bundle, device), gallery, false_alarm)
-    descriptor = identifier.bundle.model.descriptor if identifier else None
-    # A model that names people in the dark needs infrared too: it shows who faces the camera.
-    if descriptor is None or ("rgb" in descriptor.inputs and "ir" not in descriptor.reads):
-        pipeline.spare_infrared()
-    depends_on = [identifier and identifier.identity, video, video and blur]
-    results = [*_TABLES, VIDEOS] if video else [*_TABLES]
-    job = Job("predict", source, out, pipeline, depends_on, results, overwrite)
+    out = out.expanduser()
+    pipeline = Pipeline(detector or GuidedDetector(), settings, cleanup, batch_size, device)
+    identifier = load_identifier(gallery, bundle, embedder, trusted, false_alarm, device)
+    if closed_set and not (identifier and identifier.subjects):
+        raise UserError("closed_set=true needs people to choose from. Give gallery=.")
+    pipeline.spare_infrared(identifier.describer if identifier else None)
+    has_videos = video or (is_result(out / VIDEOS, "predict") and not overwrite)
+    results = [*RESULTS, VIDEOS] if has_videos else RESULTS
+    # A gallery may change, and even change its model. Another gallery is another run.
+    people = place(gallery) or (identifier and identifier.bundle.descriptor_hash)
+    job = Job("predict", source, out, pipeline, people, results, overwrite)
     if video and job.live:
         raise UserError("video=true reads a recording twice, so it cannot be live. Record first.")
-    work = partial(_predict_recording, pipeline, identifier, out / VIDEOS if video else None, blur)
+    if gallery:
+        note_results("predict", out, gallery)
+    style = VideoStyle(blur, boxes, captions) if video else None
+    work = _Naming(pipeline, identifier, closed_set, style, out, has_videos)
+    work.model = identifier.bundle.descriptor_hash if identifier else ""
     with job.run(work, shard) as (parts, summary):
-        for name, columns in _TABLES.items():
-            _join(parts, name, columns, out)
         summary |= {
-            "named_tracks": sum(part.figures["named_tracks"] for part in parts),
-            "flat_tracks": sum(part.figures["flat_tracks"] for part in parts),
             "threshold": identifier and identifier.threshold,
             "false_alarm": identifier and identifier.false_alarm,
+            "closed_set": closed_set,
         }
+        if identifier:
+            obstacles = (obstacle_in(part, identifier) for part in parts)
+            for obstacle in dict.fromkeys(filter(None, obstacles)):
+                log.warning(f"warning: {obstacle}")
+                summary["warnings"].insert(0, obstacle)
+        catalogue = Catalogue.of(parts)
+        write_results(out, catalogue, decide(catalogue, identifier, closed_set), summary)
         log.info(
-            f"{summary['named_tracks']} of {summary['tracks']} tracks are named, in "
-            f"{summary['frames']}{' simulated' * summary['simulated']} frames. Wrote {out}"
+            f"{summary['named_tracks']} of {summary['tracks']} tracks are named, as "
+            f"{summary['people']} people, in {summary['frames']}"
+            f"{' simulated' * summary['simulated']} frames. See {out / 'report.html'}"
         )
     return summary
 
 
-def _predict_recording(
-    pipeline: Pipeline,
-    identifier: Identifier | None,
-    videos: Path | None,
-    blur: Blur,
-    recording: Recording,
-    source: Source,
-    part: Path,
-) -> Figures:
-    obstacle = identifier.obstacle_for(source) if identifier else ""
-    wanted = views_for(identifier.bundle, source) if identifier and not obstacle else Wanted(0)
-    verdicts = []
+@dataclass
+class _Naming(Work):
+    """style: of the videos to draw. has_videos: `out` holds some, or will."""
 
-    def name(track: int, windows: list[Window]) -> None:
-        assert identifier is not None
-        verdicts.append((track, len(windows), *identifier.identify(windows)))
+    pipeline: Pipeline
+    identifier: Identifier | None
+    closed_set: bool
+    style: VideoStyle | None
+    out: Path
+    has_videos: bool
 
-    seen = pipeline.follow(source, wanted, name, recording.live)
-    warnings = [obstacle] if obstacle else []
-    kinds = {"track": int, "faces_compared": int, "subject": str, "similarity": float}
-    named = pd.DataFrame(verdicts, columns=list(kinds)).astype(kinds).round({"similarity": 4})
-    tracks = summarise_tracks(seen.faces).merge(named, "left", on="track")
-    tracks = tracks.fillna({"faces_compared": 0, "subject": ""}).astype({"faces_compared": int})
-    relief = tracks["track"].map(seen.faces.groupby("track")["relief"].median())
-    flat = (relief < FLAT_RELIEF).astype("Int64").where(relief.notna())
-    tracks = tracks.assign(relief_mm=(1000 * relief).round(1), flat=flat)
-    faces = seen.faces.merge(tracks[["track", "subject", "similarity"]], "left", on="track")
-    for (file, columns), table in zip(_TABLES.items(), (faces, tracks), strict=True):
-        rows = table.assign(recording=recording.name)[columns]
-        (part / file).write_bytes(as_csv(rows, ["recording", "subject"], header=False).encode())
-    if videos:
-        # Names are known only when tracks end, so the frames are read a second time.
-        write_video(part / "video.mp4", source.batches(1), faces, source.settings.fps, blur)
-        videos.mkdir(mode=0o700, exist_ok=True)
-        with replacing(videos / f"{recording.name}.mp4") as scratch:
-            (part / "video.mp4").replace(scratch)
-    return {
-        "frames": seen.frames,
-        "faces": len(faces),
-        "tracks": len(tracks),
-        "named_tracks": int((tracks["subject"] != "").sum()),
-        "flat_tracks": int(flat.sum()),
-        "warnings": warnings,
-    }
+    def read(self, recording: Recording, source: Source, folder: Path) -> Figures:
+        describer = self.identifier.describer if self.identifier else None
+        thumbnails = Thumbnails(faces=1, among=1)
+        keep = thumbnails.add if describer else None
+        tracks = self.pipeline.run(source, describer, keep=keep, live=recording.live)
+        return keep_tracks(folder, tracks, source, thumbnails.jpegs())
 
+    def discard(self, name: str) -> None:
+        if self.has_videos:
+            (self.out / video_of(name)).unlink(missing_ok=True)
 
-def _join(parts: list[Part], name: str, columns: list[str], out: Path) -> None:
-    with replacing(out / name) as scratch, scratch.open("wb") as whole:
-        whole.write(f"{','.join(columns)}\n".encode())
-        for part in parts:
-            with (part.folder / name).open("rb") as piece:
-                shutil.copyfileobj(piece, whole)
+    def suffices(self, part: Part) -> bool:
+        return is_whole_for(part, self.identifier)
+
+    def finish(self, part: Part, recording: Recording) -> None:
+        """A video stays as long as its names do."""
+        if not self.has_videos:
+            return
+        path, drawn = self.out / video_of(part.name), part.folder / _DRAWN
+        subjects = decide(Catalogue.of([part]), self.identifier, self.closed_set)["subject"]
+        key = f"{fingerprint(subjects.tolist())} {self.style or ''}"
+        if path.exists() and drawn.exists() and drawn.read_text().startswith(key):
+            return
+        self.discard(part.name)
+        if self.style:
+            write_text(drawn, key)
+            faces = kept_tracks(part).faces.join(subjects, on="track")
+            source = self.pipeline.open(recording)
+            covers = faces[:0]
+            if self.style.blur:
+                covers = cover_heads(faces, possible_heads(source, self.pipeline, part.folder))
+            (self.out / VIDEOS).mkdir(mode=0o700, exist_ok=True)
+            with replacing(path) as scratch:
+                write_video(scratch, source.batches(1), faces, covers, self.style)

@@ -1,8 +1,8 @@
-"""The `prepare` command: from recordings to named face crops that `train` and `enroll` read."""
+"""The `prepare` command: from recordings to groups of face crops for the user to name."""
 
 import logging
-from functools import partial
-from itertools import count
+from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from shutil import rmtree
 from typing import Any
@@ -12,28 +12,51 @@ import torch
 from pydantic import PositiveInt
 from torch import nn
 
+from rgbd_face.bundle import BundleLike
 from rgbd_face.detection.base import Detector
+from rgbd_face.detection.guided import GuidedDetector
+from rgbd_face.detection.yunet import YuNet
+from rgbd_face.enrolment.templates import QUALITY
+from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import replacing, write_text
 from rgbd_face.files.boxes import BOX_COLUMNS, LANDMARK_COLUMNS
 from rgbd_face.files.cache import fingerprint
 from rgbd_face.files.images import MAX_LEVEL, write_picture
 from rgbd_face.files.tables import as_csv
-from rgbd_face.gallery.templates import QUALITY
-from rgbd_face.inference.job import PROGRESS, Figures, Job, Part
-from rgbd_face.inference.naming import NAME_COLUMNS, PLACE, name_tracks, read_names
-from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Pipeline, Wanted, summarise_tracks
-from rgbd_face.inference.windows import Window, crop_windows
-from rgbd_face.ops.cropping import Cropper
+from rgbd_face.inference.anchors import Anchors, hash_frames, keep_hashes
+from rgbd_face.inference.catalogue import Catalogue, keep_tracks
+from rgbd_face.inference.erasure import note_results
+from rgbd_face.inference.grouping import with_groups
+from rgbd_face.inference.identification import Identifier, load_identifier
+from rgbd_face.inference.job import PROGRESS, Figures, Job, Part, Work, read_summary
+from rgbd_face.inference.names_file import (
+    COLUMNS,
+    NUMBERS,
+    own_columns,
+    read_names,
+    set_aside_missing_names,
+    typed_names,
+    unused_path,
+    write_names,
+)
+from rgbd_face.inference.naming import carry_names, with_labels
+from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Describer, Pipeline
+from rgbd_face.inference.prepared import CROP_COLUMNS, CROP_TABLE, PAGE, manifest_rows
+from rgbd_face.inference.released_names import anchor_released_names, is_released
+from rgbd_face.inference.results import write_table
 from rgbd_face.parts import checked
-from rgbd_face.reporting.contact_sheet import face_strip, render_contact_sheet
-from rgbd_face.sources import Recording, Source, SourceSettings
+from rgbd_face.recognition.embedder import Embedder, default_embedder
+from rgbd_face.reporting.contact_sheet import render_contact_sheet
+from rgbd_face.reporting.thumbnails import Thumbnails
+from rgbd_face.sources import Recording, Source, SourceSettings, find_recordings
+from rgbd_face.structures import Detections, Frames
 from rgbd_face.structures.faces import MODALITIES
+from rgbd_face.structures.tracks import REPORTED_COLUMNS
 
 log = logging.getLogger(__name__)
 
-_NAMES, _MANIFEST, _SHEET, _CROPS = "names.csv", "manifest.csv", "tracks.html", "crops"
-_CROP_COLUMNS = ["track", "frame", QUALITY, *MODALITIES, *BOX_COLUMNS, *LANDMARK_COLUMNS]
-_THUMBNAILS = Cropper(size=96, scale=1.3)
+_MANIFEST, _FACES, _CROPS = "manifest.csv", "faces.csv", "crops"
+_FACES_SHOWN = 5
 
 
 @checked
@@ -41,7 +64,11 @@ def prepare(
     source: str | Path | None,
     out: Path,
     *,
-    detector: Detector,
+    detector: Detector | None = None,
+    embedder: Embedder | Path | None = None,
+    bundle: BundleLike | None = None,
+    gallery: Path | None = None,
+    trusted: Sequence[str] = (),
     labels: Path | None = None,
     crops_per_track: PositiveInt = VIEWS_TO_LEARN,
     settings: SourceSettings | None = None,
@@ -53,120 +80,160 @@ def prepare(
 ) -> dict[str, Any]:
     """Write crops/, tracks.html, names.csv, manifest.csv and summary.json; return the summary.
 
-    Fill in names.csv and call this again: finished recordings are not read twice, and the manifest
-    then lists the named tracks. A recording that fails is raised after the rest are done.
+    Name the groups in tracks.html or names.csv, and `enroll` takes the folder. Calling this again
+    reads no recording twice, and puts the names into the manifest. A recording that fails is raised
+    after the rest are done.
 
     Args:
+        detector: by default a `GuidedDetector`.
+        embedder, bundle: what groups tracks by person; by default the gallery's model, or SFace.
+        gallery: suggests names.
+        trusted: the modules whose classes a bundle may build.
         labels: a CSV of faces whose names are known, by recording, frame and box.
         shard: "i/n" does every n-th recording.
         overwrite: replace the results of other settings in `out`. The names are kept.
     """
+    out = out.expanduser()
     known = read_names(labels.expanduser()) if labels else None
-    _earlier_names(out)  # A mistake in it is refused now, and not after a night's work.
+    typed_names(out)  # A mistake in it is refused now, and not after a night's work.
+    pipeline = Pipeline(detector or GuidedDetector(), settings, cleanup, batch_size, device)
+    is_default, warnings = not (embedder or bundle or gallery), []
+    if is_default:
+        # Labels name the tracks already, and a detector without weights is chosen to work offline.
+        uses_weights = any(isinstance(part, YuNet) for part in pipeline.detector.modules())
+        try:
+            embedder = default_embedder(download=uses_weights and labels is None)
+        except UserError as error:
+            warnings = [] if labels else [f"Each track is a group of its own, since {error}"]
+    identifier = load_identifier(gallery, bundle, embedder, trusted, device=device)
+
+    if is_released(out):
+        recordings = find_recordings(source, pipeline.settings)
+        anchor_released_names(out, recordings, pipeline.settings)
+        then = {row["recording"] for row in read_summary(out).get("recordings", [])}
+        overwrite = overwrite or not then.isdisjoint(recording.name for recording in recordings)
     if overwrite:
         _set_aside_edited_manifest(out)
-    pipeline = Pipeline(detector, settings, cleanup, batch_size, device)
-    results = (_MANIFEST, _SHEET, _CROPS)
+    results = (_MANIFEST, _FACES, PAGE, _CROPS)
     job = Job("prepare", source, out, pipeline, crops_per_track, results, overwrite)
-    work = partial(_crop_recording, pipeline, Wanted(crops_per_track), out)
+    describer = identifier.describer if identifier else None
+    work = _Cropping(pipeline, describer, is_default, crops_per_track, out)
+    work.model = identifier.bundle.descriptor_hash if identifier else ""
+    for warning in warnings:
+        log.warning(f"warning: {warning}")
     with job.run(work, shard) as (parts, summary):
-        faces = {part.name: pd.read_csv(part.folder / "faces.csv") for part in parts}
-        crops = {part.name: _crops_of(part) for part in parts}
-        tracks = {n: (faces[n], sorted(set(map(int, crops[n]["track"])))) for n in faces}
-        everyone = [recording.name for recording in job.recordings]
-        names = name_tracks(tracks, everyone, _earlier_names(out), known)
-        found = names.pop("found").astype(bool)
-        if len(names):
-            text = [column for column in names if column not in ("track", *PLACE)]
-            content = as_csv(names, text, for_editing=True)
-            # Without a byte order mark, Excel would garble accents, and save them so.
-            write_text(out / _NAMES, content if content.isascii() else f"\ufeff{content}")
-        names = names[found]
-        _write_manifest(out, names, list(crops.values()))
-        write_text(out / _SHEET, _contact_sheet(parts, faces, names))
-        named = names["subject"][names["subject"] != ""]
-        summary |= {"tracks_with_crops": len(names), "named_tracks": len(named)}
-        log.info(f"{len(named)} of {len(names)} tracks are named, as {named.nunique()} people.")
-        if len(named) < len(names):
-            log.info(f"Look at {out / _SHEET}, fill in {out / _NAMES}, and run this again.")
+        if gallery:
+            note_results("prepare", out, gallery)
+        summary |= _write_up(out, parts, known, identifier, summary["simulated"])
+        summary["warnings"] += warnings
     return summary
 
 
-def _earlier_names(out: Path) -> pd.DataFrame | None:
-    return read_names(out / _NAMES) if (out / _NAMES).exists() else None
+@dataclass
+class _Cropping(Work):
+    """is_optional: nobody asked for the describer, so a recording may lack what it needs."""
 
+    pipeline: Pipeline
+    describer: Describer | None
+    is_optional: bool
+    crops_per_track: int
+    out: Path
 
-def _crop_recording(
-    pipeline: Pipeline, wanted: Wanted, out: Path, recording: Recording, source: Source, part: Path
-) -> Figures:
-    folder = Path(_CROPS, recording.name)
-    (out / _CROPS).mkdir(mode=0o700, exist_ok=True)
-    for stale in (out / folder).glob("track[0-9]*"):
-        rmtree(stale)
-    rows: list[dict[str, Any]] = []
+    def read(self, recording: Recording, source: Source, folder: Path) -> Figures:
+        (self.out / _CROPS).mkdir(mode=0o700, exist_ok=True)
+        rows: list[dict[str, Any]] = []
+        hashes: list[tuple[int, str]] = []
+        thumbnails, describer = Thumbnails(_FACES_SHOWN, self.crops_per_track), self.describer
+        if describer and self.is_optional and not {*describer.inputs} <= {*source.modalities}:
+            describer = None
 
-    def save(track: int, windows: list[Window]) -> None:
-        rows.extend(
-            _save_window(w, out, folder / f"track{track}") | {"track": track} for w in windows
+        def keep(frames: Frames, found: Detections, quality: float) -> None:
+            thumbnails.add(frames, found, quality)
+            row = _save_crop(frames, found, self.out, Path(_CROPS, recording.name))
+            rows.append(row | {QUALITY: quality})
+
+        tracks = self.pipeline.run(
+            source,
+            describer,
+            self.crops_per_track,
+            keep=keep,
+            on_frames=lambda frames: hashes.extend(hash_frames(frames)),
+            live=recording.live,
         )
-        in_order = sorted(windows, key=lambda window: window.frame)
-        strip = face_strip(crop_windows(in_order, _THUMBNAILS))
-        write_picture(part / f"track{track}.jpg", strip)
+        keep_hashes(folder, hashes)
+        crops = pd.DataFrame(rows, columns=CROP_COLUMNS).sort_values(["track", "frame"])
+        crops["simulated"] = str(source.simulated).lower()
+        crops.to_csv(folder / CROP_TABLE, index=False, float_format="%.3f")
+        return keep_tracks(folder, tracks, source, thumbnails.jpegs()) | {"crops": len(crops)}
 
-    seen = pipeline.follow(source, wanted, save, recording.live)
-    seen.faces.to_csv(part / "faces.csv", index=False)
-    crops = pd.DataFrame(rows, columns=_CROP_COLUMNS).sort_values(["track", "frame"])
-    crops.to_csv(part / "crops.csv", index=False, float_format="%.3f")
-    tracks = seen.faces["track"].nunique()
-    return {"frames": seen.frames, "faces": len(seen.faces), "tracks": tracks, "crops": len(crops)}
+    def discard(self, name: str) -> None:
+        folder = self.out / _CROPS / name
+        for track in folder.glob("track[0-9]*"):
+            rmtree(track)
+        if folder.is_dir() and not any(folder.iterdir()):
+            folder.rmdir()
 
 
-def _save_window(window: Window, out: Path, folder: Path) -> dict[str, Any]:
+def _save_crop(frames: Frames, found: Detections, out: Path, folder: Path) -> dict[str, Any]:
     """Lossless colour, depth in millimetres, and infrared. Returns their row of the manifest."""
-    row: dict[str, Any] = {"frame": window.frame, QUALITY: window.quality}
-    for name, image in window.images.items():
+    assert found.track is not None
+    assert frames.index is not None
+    row: dict[str, Any] = {"track": int(found.track), "frame": int(frames.index)}
+    for name in (name for name in MODALITIES if getattr(frames, name) is not None):
+        image = getattr(frames, name)[0]
         if name != "rgb":
             # Infrared has no unit, and only its level relative to the face's is used.
             gain = 1000 if name == "depth" else MAX_LEVEL / image.max().clamp(min=1e-6)
-            image = (image * gain).round().clamp(max=MAX_LEVEL).cpu().to(torch.uint16)
-        path = folder / f"{window.frame:06d}-{name}.png"
+            image = (image * gain).round().clamp(max=MAX_LEVEL).to(torch.uint16)
+        path = folder / f"track{row['track']}" / f"{row['frame']:06d}-{name}.png"
         with replacing(out / path) as scratch:
             write_picture(scratch, image)
         row[name] = path.as_posix()
-    numbers = [*window.box, *window.landmarks.flat]
-    return row | dict(zip([*BOX_COLUMNS, *LANDMARK_COLUMNS], numbers, strict=True))
+    points = [] if found.landmarks is None else found.landmarks.flatten().tolist()
+    numbers = [*found.boxes[0].tolist(), *points]
+    return row | dict(zip([*BOX_COLUMNS, *LANDMARK_COLUMNS], numbers, strict=False))
 
 
-def _crops_of(part: Part) -> pd.DataFrame:
-    crops = pd.read_csv(part.folder / "crops.csv", dtype=str, keep_default_na=False)
-    return crops.assign(recording=part.name, simulated=str(part.figures["simulated"]).lower())
+def _write_up(
+    out: Path,
+    parts: list[Part],
+    labels: pd.DataFrame | None,
+    identifier: Identifier | None,
+    simulated: bool,
+) -> Figures:
+    catalogue, typed = Catalogue.of(parts), typed_names(out)
+    anchors = Anchors(catalogue)
+    names, lost = carry_names(catalogue, anchors, typed)
+    if labels is not None:
+        names = with_labels(names, anchors, labels, out)
+    names = with_groups(names, catalogue, identifier)
+    everything = pd.concat([names, lost.set_axis(-1 - lost.index)])
+    set_aside_missing_names(out, typed)
+    write_names(out, everything)
+    write_table(out / _FACES, catalogue.faces[["recording", *REPORTED_COLUMNS]])
 
-
-def _write_manifest(out: Path, names: pd.DataFrame, crops: list[pd.DataFrame]) -> None:
-    """The crops of the named tracks; until there is one, of all."""
     named = names[names["subject"] != ""]
-    if len(named) and (named.groupby("subject")["session"].nunique() == 1).all():
-        named = _recordings_as_sessions(named)
-    empty = pd.DataFrame(columns=["recording", *_CROP_COLUMNS, "simulated"])
-    rows = pd.concat([empty, *crops])
-    own = [column for column in names if column not in (*NAME_COLUMNS, *rows)]
-    text = ["subject", "session", "recording", *own]
-    table = (named if len(named) else names)[[*text, "track"]].merge(
-        rows, on=["recording", "track"]
+    _write_manifest(out, manifest_rows(out, named if len(named) else names))
+    sheet, strips = everything[[*COLUMNS, *own_columns(names)]], catalogue.thumbnails(names.index)
+    page = render_contact_sheet(
+        sheet, NUMBERS, catalogue.tracks, strips, catalogue.together, simulated
     )
-    unused = [c for c in (*MODALITIES, *LANDMARK_COLUMNS) if len(table) and (table[c] == "").all()]
-    content = as_csv(table.drop(columns=unused), text)
+    write_text(out / PAGE, page)
+    groups = names.loc[names["group"] != "", "group"].nunique()
+    log.info(
+        f"{len(names)} tracks are in {groups} groups. {len(named)} tracks are named, as "
+        f"{named['subject'].nunique()} people."
+    )
+    if named["group"].nunique() < groups:
+        log.info(f"Name the groups in {out / PAGE}, save names.csv, and run enroll source={out}.")
+    return {"tracks_with_crops": len(names), "groups": groups, "named_tracks": len(named)}
+
+
+def _write_manifest(out: Path, rows: pd.DataFrame) -> None:
+    content = as_csv(rows, [column for column in rows if column not in CROP_COLUMNS])
     _set_aside_edited_manifest(out)
     (out / PROGRESS / f"manifest-{fingerprint(content)}").touch()
     write_text(out / _MANIFEST, content)
-
-
-def _recordings_as_sessions(named: pd.DataFrame) -> pd.DataFrame:
-    """Where folders are people and not days, they leave `train` nothing to test on."""
-    if (named.groupby("subject")["recording"].nunique() == 1).all():
-        return named
-    log.info("Nobody is in two sessions, so in the manifest each recording is a session.")
-    return named.assign(session=named["recording"])
 
 
 def _set_aside_edited_manifest(out: Path) -> None:
@@ -175,18 +242,5 @@ def _set_aside_edited_manifest(out: Path) -> None:
         return
     content = path.read_text(encoding="utf-8", errors="replace")
     if not (out / PROGRESS / f"manifest-{fingerprint(content)}").exists():
-        copies = (out / f"manifest-edited-{number}.csv" for number in count(1))
-        kept = path.rename(next(copy for copy in copies if not copy.exists()))
+        kept = path.rename(unused_path(out, "manifest-edited"))
         log.warning(f"warning: {path} was edited, so it is kept as {kept.name}.")
-
-
-def _contact_sheet(parts: list[Part], faces: dict[str, pd.DataFrame], names: pd.DataFrame) -> str:
-    subjects = names.set_index(["recording", "track"])["subject"].to_dict()
-    tracks = [
-        row | {"recording": part.name, "subject": subjects[key], "strip": strip.read_bytes()}
-        for part in parts
-        for row in summarise_tracks(faces[part.name]).to_dict("records")
-        if (key := (part.name, str(row["track"]))) in subjects
-        for strip in [part.folder / f"track{row['track']}.jpg"]
-    ]
-    return render_contact_sheet(tracks, any(part.figures["simulated"] for part in parts))

@@ -1,35 +1,60 @@
-"""A page with a row of faces for each track, to name them by."""
+"""The page on which a user names groups of tracks, and from which they save names.csv."""
 
-from base64 import b64encode
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import torch
-from torch import Tensor
-from torchvision.transforms.functional import resize
+import numpy as np
+import pandas as pd
+from markupsafe import escape
 
-from rgbd_face.ops.cropping import BOX_ASPECT
-from rgbd_face.ops.intensity import to_unit_range
 from rgbd_face.reporting.pages import render_page
-from rgbd_face.structures import Faces
-
-_FACES_SHOWN = 10
-# Mean colour level, of 255, below which infrared or depth shows a face better.
-_DARK = 20
+from rgbd_face.reporting.thumbnails import jpeg_url
 
 
-def face_strip(faces: Faces) -> Tensor:
-    """(3, H, W) uint8 on the CPU: some of a track's faces, from its first to its last."""
-    shown = faces[torch.linspace(0, len(faces) - 1, min(_FACES_SHOWN, len(faces))).long()].to("cpu")
-    last = shown.modalities[-1]
-    tiles = (to_unit_range(getattr(shown, last), last) * 255).byte().expand(-1, 3, -1, -1)
-    if shown.rgb is not None:
-        tiles = shown.rgb.where(shown.rgb.float().mean((1, 2, 3), keepdim=True) >= _DARK, tiles)
-    # Crops are stretched to a square, and a face is easier to know in its own shape.
-    shape = tiles.shape[2], round(tiles.shape[3] * BOX_ASPECT)
-    return torch.cat(list(resize(tiles, shape)), dim=2)
+def render_contact_sheet(
+    names: pd.DataFrame,
+    numbers: Sequence[str],
+    tracks: pd.DataFrame,
+    strips: Mapping[int, bytes],
+    together: np.ndarray,
+    simulated: bool,
+) -> str:
+    """A self-contained page, with the largest groups first.
+
+    Args:
+        names: the text of names.csv, indexed by track. Rows that have no strip are not shown.
+        numbers: its columns that hold numbers.
+        tracks: `faces`, `first_frame` and `last_frame` of each track.
+        strips: a JPEG of each.
+        together: (P, 2) tracks that share a frame.
+    """
+    rows = {id_: row for row, id_ in enumerate(names.index) if id_ in strips}
+    shown = names.loc[list(rows), ["recording", "track", "group", "subject", "suggestion"]]
+    shown = shown.join(tracks[["faces", "first_frame", "last_frame"]])
+    members: dict[str, list[dict[str, Any]]] = defaultdict(list)
+    for id_, track in shown.to_dict("index").items():
+        members[track["group"]].append(track | {"row": rows[id_], "strip": jpeg_url(strips[id_])})
+    dropped = members.pop("", [])
+    largest = sorted(members.values(), key=lambda own: -sum(track["faces"] for track in own))
+    groups = [own[0] | {"number": own[0]["group"], "tracks": own} for own in largest]
+    met = defaultdict(list)
+    for a, b in together[np.isin(together, list(rows)).all(1)].tolist():
+        met[rows[a]].append(rows[b])
+        met[rows[b]].append(rows[a])
+    sheet = {"columns": list(names), "numbers": list(numbers), "together": met}
+    return render_page(
+        "tracks.html",
+        groups=groups,
+        dropped=dropped,
+        sheet=sheet | {"rows": names.assign(suggestion="").to_numpy().tolist()},
+        simulated=simulated,
+    )
 
 
-def render_contact_sheet(tracks: list[dict[str, Any]], simulated: bool) -> str:
-    """Each track has recording, track, subject, start, end, faces, and strip, a JPEG's bytes."""
-    rows = [track | {"strip": b64encode(track["strip"]).decode()} for track in tracks]
-    return render_page("tracks.html", tracks=rows, simulated=simulated)
+def without_suggestion(page: str, name: str) -> str:
+    """The page as if `name` had been suggested for nobody."""
+    return re.sub(
+        f'<button class="accept" value="{re.escape(escape(name))}">.*?</button>', "", page
+    )

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from rgbd_face import UserError, enroll, predict, prepare
+from rgbd_face import UserError, predict, prepare
 from tests.inference import toy
 
 # Stops in the middle of the second recording of each command, says so, and waits to be killed.
@@ -56,7 +56,7 @@ def test_after_a_kill_the_same_command_resumes_and_gives_the_same_files(
         child.kill()
     assert said.strip() == b"stalled"
     assert not (tmp_path / "killed/predict/faces.csv").exists()
-    assert list((tmp_path / "killed/prepare/crops/1").iterdir())
+    assert [path.name for path in (tmp_path / "killed/prepare/crops").iterdir()] == ["0"]
     caplog.set_level(logging.INFO, "rgbd_face")
     for out in ("killed", "unbroken"):
         prepare(walks, tmp_path / out / "prepare", detector=toy.Squares())
@@ -76,14 +76,6 @@ def test_other_settings_are_refused_and_then_computed_afresh(tmp_path, walks):
     run(walks, tmp_path / "fresh", detector=toy.Squares(shift=1.0))
     assert toy.files(tmp_path / "out") == toy.files(tmp_path / "fresh")
     assert toy.files(tmp_path / "out")["faces.csv"] != before["faces.csv"]
-
-
-def test_a_changed_gallery_is_a_changed_setting(tmp_path, walks, known):
-    assert run(walks, tmp_path / "out", **known)["named_tracks"] == 3
-    enroll(toy.photographs(tmp_path / "new", {50: "newcomer"}), **known)
-    with pytest.raises(UserError, match="overwrite=true"):
-        run(walks, tmp_path / "out", **known)
-    assert run(walks, tmp_path / "out", overwrite=True, **known)["named_tracks"] == 6
 
 
 def test_recordings_that_change_come_or_go_are_followed(tmp_path, walks):

@@ -1,10 +1,8 @@
 import json
 
-import av
-import numpy as np
 import pytest
 
-from rgbd_face import Manifest, UserError, enroll, predict
+from rgbd_face import Bundle, Manifest, UserError, enroll, predict
 from rgbd_face.files.tables import read_table
 from rgbd_face.sources import SourceSettings
 from tests.inference import toy
@@ -23,8 +21,8 @@ def test_enrolled_people_are_named_and_strangers_and_backs_of_heads_are_not(
     assert names == ["p3", "", "p7", ""]
     faces = toy.table(tmp_path / "out/faces.csv")
     contract = "recording frame time track x1 y1 x2 y2 score distance_m subject similarity"
-    assert list(faces) == contract.split()
-    assert " ".join(faces.iloc[6][:-1]) == "walk 1 0.2 2 136.0 18.0 160.0 42.0 1.0 1.5 p7"
+    assert list(faces) == [*contract.split(), "candidate"]
+    assert " ".join(faces.iloc[6][:-2]) == "walk 1 0.2 2 136.0 18.0 160.0 42.0 1.0 1.5 p7"
     assert float(faces["similarity"][1]) < summary["threshold"] < float(faces["similarity"][0])
     assert (summary["frames"], summary["faces"], summary["named_tracks"]) == (6, 24, 2)
     assert summary == json.loads((tmp_path / "out/summary.json").read_bytes())
@@ -70,7 +68,7 @@ def test_a_gallery_refuses_another_bundle(tmp_path, known):
 
 def test_a_recording_without_what_the_model_reads_is_refused(tmp_path, known):
     source, settings = toy.record(tmp_path / "walk", [3]), SourceSettings(modalities=("depth",))
-    with pytest.raises(UserError, match="has no rgb, and the bundle's model needs it"):
+    with pytest.raises(UserError, match="has no rgb, and the model needs it"):
         run(source, tmp_path / "out", settings=settings, **known)
 
 
@@ -89,32 +87,52 @@ def test_results_do_not_depend_on_batch_size(tmp_path, known):
     seen = {3: [*range(12), *range(20, 30)], 7: [*range(4, 15), *range(17, 27)]}
     source = toy.record(tmp_path / "walk", [3, 50, 7], frames=30, seen=seen)
     for size in (1, 7, 64):
-        assert run(source, tmp_path / str(size), batch_size=size, **known)[1] == [
-            "p3",
-            "",
-            "p7",
-            "p3",
-        ]
+        assert run(source, tmp_path / str(size), batch_size=size, **known)[1] == ["p3", "", "p7"]
     assert toy.files(tmp_path / "1") == toy.files(tmp_path / "7") == toy.files(tmp_path / "64")
 
 
-@pytest.mark.parametrize(
-    ("blur", "stranger_shows"), [(False, True), (True, False), ("scene", False)]
-)
-def test_the_video_hides_strangers_even_in_frames_that_missed_them(
-    tmp_path, known, blur, stranger_shows
-):
-    source = toy.record(tmp_path / "walk", [3, 1, 50])
-    missed = toy.record(tmp_path / "missed", [3, 1, 50], seen={50: []})
-    for frame in (0, 3):
-        (missed / f"depth/{frame}.png").replace(source / f"depth/{frame}.png")
-    run(source, tmp_path / "out", video=True, blur=blur, **known)
-    with av.open(tmp_path / "out/videos/walk.mp4") as video:
-        pictures = [frame.to_ndarray(format="gray") for frame in video.decode()]
-    assert len(pictures) == 6
-    for frame, picture in enumerate(pictures):
-        for lane, person, shows in ((0, 3, True), (2, 50, stranger_shows)):
-            left = lane * toy.LANE + 15 + frame % 4
-            drawn = picture[21:39, left + 3 : left + 21].ravel()
-            likeness = np.corrcoef(drawn, toy.face(person)[3:21, 3:21, 0].ravel())[0, 1]
-            assert likeness > 0.9 if shows else likeness < 0.45
+def test_people_csv_has_a_row_for_each_appearance(tmp_path, known):
+    seen = {3: [*range(5), 6, *range(25, 30)], 7: range(10, 20)}
+    source = toy.record(tmp_path / "walk", [3, 50, 7], frames=30, seen=seen)
+    summary, _ = run(source, tmp_path / "out", gallery=known["gallery"])
+    people = toy.table(tmp_path / "out/people.csv").drop(columns="similarity")
+    rows = ["p3 walk 0.0 1.2 0 6 6", "p3 walk 5.0 5.8 25 29 5", "p7 walk 2.0 3.8 10 19 10"]
+    assert [" ".join(row) for row in people.to_numpy()] == rows
+    assert (summary["people"], summary["fps_assumed"]) == (2, False)
+
+
+def test_a_stranger_has_a_candidate_who_is_their_name_in_a_closed_set(tmp_path, known):
+    source = toy.record(tmp_path / "walk", [50])
+    assert run(source, tmp_path / "out", **known)[1] == [""]
+    (candidate,) = set(toy.table(tmp_path / "out/faces.csv")["candidate"])
+    assert candidate.startswith("p")
+    assert run(source, tmp_path / "out", closed_set=True, **known)[1] == [candidate]
+    with pytest.raises(UserError, match="closed_set"):
+        run(source, tmp_path / "other", closed_set=True)
+
+
+@pytest.mark.parametrize("closed_set", [False, True])
+def test_two_faces_in_one_frame_never_get_one_name(tmp_path, known, closed_set):
+    source = toy.record(tmp_path / "walk", [3, 3])
+    assert run(source, tmp_path / "out", closed_set=closed_set, **known)[1].count("p3") == 1
+
+
+def test_an_assumed_frame_rate_is_reported(tmp_path, known):
+    camera = toy.record(tmp_path / "walk", [3]) / "camera.yaml"
+    camera.write_text(camera.read_text().replace(f"fps: {toy.FPS}\n", ""))
+    summary, _ = run(tmp_path / "walk", tmp_path / "out", **known)
+    assert summary["fps_assumed"]
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "assumed" in page
+    assert "frames 0 to 5" in page
+
+
+def test_boxes_are_in_the_files_own_pixels(tmp_path, known, monkeypatch):
+    monkeypatch.setattr("rgbd_face.sources.Source.to_file_pixels", lambda _, boxes, __: 2 * boxes)
+    run(toy.record(tmp_path / "walk", [3]), tmp_path / "out", **known)
+    assert list(toy.table(tmp_path / "out/faces.csv").loc[0, "x1":"y1"]) == ["30.0", "36.0"]
+
+
+def test_a_bundle_may_be_given_as_an_object(tmp_path, known):
+    keys = known | {"bundle": Bundle.load(known["bundle"])}
+    assert run(toy.record(tmp_path / "walk", [3]), tmp_path / "out", **keys)[1] == ["p3"]

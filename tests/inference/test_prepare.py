@@ -4,12 +4,10 @@ import torch
 
 from rgbd_face import Manifest, UserError, prepare
 from rgbd_face.datasets.protocols import Auto
-from rgbd_face.inference.windows import Window, crop_windows
 from rgbd_face.ops.cropping import Cropper
-from rgbd_face.ops.registration import enlarge, enlarge_depth
 from rgbd_face.sources import find_recordings
-from rgbd_face.structures import Detections, Frames
 from tests.inference import toy
+from tests.inference.toy import type_in, who_is_where
 
 
 @pytest.fixture
@@ -22,18 +20,6 @@ def walks(tmp_path):
 def run(source, out, **keys):
     prepare(source, out, **{"detector": toy.Squares(), **keys})
     return toy.table(out / "names.csv")
-
-
-def type_in(out, **columns):
-    toy.table(out / "names.csv").assign(**columns).to_csv(out / "names.csv", index=False)
-
-
-def who_is_where(out):
-    """Each subject of the manifest, and the person whose pattern their crops show."""
-    faces = Manifest(out / "manifest.csv").load(Cropper(toy.SIDE), "cpu")
-    patterns = torch.stack([torch.from_numpy(toy.face(n)[..., 0]) for n in range(5)]).float()
-    people = torch.cdist(faces.rgb[:, 0].flatten(1).float(), patterns.flatten(1)).argmin(1)
-    return set(zip(faces.labels["subject"], people.tolist(), strict=True))
 
 
 def test_named_tracks_make_a_manifest_that_splits_across_sessions(tmp_path, walks, device):
@@ -137,30 +123,7 @@ def test_an_empty_room_gives_an_empty_manifest(tmp_path):
     assert toy.table(tmp_path / "out/manifest.csv").empty
 
 
-@pytest.mark.parametrize("reach", [None, 1.2])
-def test_windows_give_the_crops_of_whole_frames_at_the_border_too(reach, device):
-    torch.manual_seed(0)
-    rgb, depth = torch.randint(256, (1, 3, 90, 120)).byte(), torch.rand(1, 1, 90, 120) / 10 + 2
-    frames = Frames(rgb, depth, depth * 50).to(device)
-    boxes = torch.tensor([[-2.0, 1, 20, 30], [40.5, 20.2, 80, 75], [100, 64, 121, 91]])
-    nowhere = torch.full((5, 2), torch.nan).numpy()
-    windows = [Window.around(frames, 0, b, nowhere, 1.6, frame=0, quality=1) for b in boxes.numpy()]
-    cropper = Cropper(32, scale=1.3, reach=reach)
-    whole = cropper(frames, Detections(torch.zeros(3).long(), boxes).to(device))
-    for name, crops in crop_windows(windows, cropper).tensors().items():
-        tolerance = 1 if name == "rgb" else 1e-4
-        torch.testing.assert_close(crops, getattr(whole, name), atol=tolerance, rtol=0)
-
-
-def test_windows_of_coarse_depth_give_the_crops_of_enlarged_frames(device):
-    torch.manual_seed(0)
-    rgb, depth = torch.randint(256, (1, 3, 90, 120)).byte(), torch.rand(1, 1, 30, 40) / 20 + 2
-    coarse = Frames(rgb, depth, depth * 50).to(device)
-    frames = Frames(rgb, enlarge_depth(depth, (90, 120)), enlarge(depth * 50, (90, 120)))
-    boxes = torch.tensor([[-2.0, 1, 20, 30], [40.5, 20.2, 80, 75], [100, 64, 121, 91]])
-    nowhere = torch.full((5, 2), torch.nan).numpy()
-    windows = [Window.around(coarse, 0, b, nowhere, 1.6, frame=0, quality=1) for b in boxes.numpy()]
-    whole = Cropper(32)(frames, Detections(torch.zeros(3).long(), boxes))
-    crops = crop_windows([window.on_one_grid() for window in windows], Cropper(32)).to("cpu")
-    torch.testing.assert_close(crops.rgb, whole.rgb, atol=1, rtol=0)
-    torch.testing.assert_close((crops.depth, crops.ir), (whole.depth, whole.ir), atol=1e-4, rtol=0)
+def test_without_the_default_embedder_it_says_so_and_groups_nothing(tmp_path, walks):
+    summary = prepare(walks, tmp_path / "out", detector=toy.Squares())
+    assert (summary["groups"], summary["tracks_with_crops"]) == (6, 6)
+    assert "face_recognition_sface_2021dec.onnx" in summary["warnings"][-1]

@@ -7,6 +7,7 @@ import yaml
 from PIL import Image
 
 from rgbd_face.bundle import Bundle
+from rgbd_face.datasets.manifest import Manifest
 from rgbd_face.detection.base import Detector, require
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.recognition.mapping import CrossModalMapping
@@ -80,6 +81,25 @@ def photographs(folder, names, simulated=False):
 
 def table(path):
     return pd.read_csv(path, dtype=str, keep_default_na=False)
+
+
+def type_in(out, **columns):
+    table(out / "names.csv").assign(**columns).to_csv(out / "names.csv", index=False)
+
+
+def who_is_where(out):
+    """Each subject of the manifest, and the person whose pattern their crops show."""
+    faces = Manifest(out / "manifest.csv").load(Cropper(SIDE), "cpu")
+    patterns = torch.stack([torch.from_numpy(face(n)[..., 0]) for n in range(60)]).float()
+    people = torch.cdist(faces.rgb[:, 0].flatten(1).float(), patterns.flatten(1)).argmin(1)
+    return set(zip(faces.labels["subject"], people.tolist(), strict=True))
+
+
+def forbid_reading(monkeypatch):
+    def refuse(*_):
+        raise AssertionError("a recording was opened")
+
+    monkeypatch.setattr("rgbd_face.sources.Recording.open", refuse)
 
 
 def files(folder):

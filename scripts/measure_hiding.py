@@ -1,0 +1,121 @@
+"""Measure the videos that `predict video=true boxes=false captions=false` wrote.
+
+    python scripts/measure_hiding.py SOURCE OUT [--truth SCENE/truth.csv] [--gallery people.db]
+
+A face is unnamed unless OUT/faces.csv names a box on it. With the truth of make_crowded_scenes.py,
+a face counts if half of it shows and it is turned by at most 100 degrees, and any other head if
+half of it shows. Without, the faces are those that YuNet finds in the source at a score of 0.5.
+
+    clear: the share of those that keep over a third of their detail
+    found_again: the share in which YuNet still finds a face, at a score of 0.5
+    named_again: with a gallery, the share that it names in the video, from the source's landmarks
+    detail_lost: the share of the whole picture's detail that is gone, that of the heads included
+
+Detail is the gradient of the grey picture, smoothed by one pixel to leave out the sensor's noise.
+"""
+
+import argparse
+import json
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+import av
+import numpy as np
+import pandas as pd
+import torch
+from scipy.ndimage import gaussian_filter
+
+from rgbd_face.detection.face import FaceDetector
+from rgbd_face.files.boxes import BOX_COLUMNS
+from rgbd_face.inference.identification import Identifier, load_identifier
+from rgbd_face.sources import find_recordings
+from rgbd_face.structures import Detections, Frames
+
+
+def detail(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """By pixel of two (H, W, 3) pictures: the gradient before, and how much of it is kept."""
+    old, new = (
+        np.stack([gaussian_filter(picture.mean(2), 1, order) for order in ((0, 1), (1, 0))])
+        for picture in (before, after)
+    )
+    strength = np.hypot(*old)
+    return strength, ((old * new).sum(0) / (strength + 1e-9)).clip(0, strength)
+
+
+def on_any(boxes: np.ndarray, others: np.ndarray, within: float = 0.4) -> np.ndarray:
+    """Which `boxes` have the centre of one of `others` within this many heights of their own."""
+    apart = (boxes[:, None] - others).reshape(len(boxes), len(others), 2, 2).mean(2)
+    return (np.linalg.norm(apart, axis=2) < within * (boxes[:, 3:] - boxes[:, 1:2])).any(1)
+
+
+def names_given(identifier: Identifier, frames: Frames, found: Detections) -> int:
+    if not len(found):
+        return 0
+    features = identifier.bundle.model.features(identifier.bundle.cropper(frames, found))
+    alone = torch.ones(len(found)), torch.arange(len(found)), np.empty((0, 2), int)
+    return int((identifier.name_tracks(features, *alone)["subject"] != "").sum())
+
+
+def pictures(source: Path, out: Path) -> Iterator[tuple[str, Frames, Frames]]:
+    """Each frame as recorded, and as it is in the video."""
+    for recording in find_recordings(source):
+        with av.open(out / "videos" / f"{recording.name}.mp4") as video:
+            for frame, drawn in zip(recording.open().batches(1), video.decode(), strict=True):
+                rgb = torch.from_numpy(drawn.to_ndarray(format="rgb24")).permute(2, 0, 1)[None]
+                height, width = frame.rgb.shape[2:]
+                yield recording.name, frame, replace(frame, rgb=rgb[..., :height, :width])
+
+
+@torch.no_grad()
+def measure(
+    source: Path, out: Path, truth: pd.DataFrame | None, identifier: Identifier | None
+) -> dict[str, float]:
+    named = pd.read_csv(out / "faces.csv", dtype={"recording": str}).dropna(subset="subject")
+    detector, heads, total, kept, seen, named_again = FaceDetector(0.5), [], 0.0, 0.0, 0, 0
+    for name, before, after in pictures(source, out):
+        index = int(before.index)
+        has_name = named[(named["recording"] == name) & (named["frame"] == index)]
+        has_name = has_name[BOX_COLUMNS].to_numpy()
+        found = detector(before)
+        found = found[torch.tensor(~on_any(found.boxes.numpy(), has_name))]
+        if identifier:
+            seen, named_again = (
+                seen + len(found),
+                named_again + names_given(identifier, after, found),
+            )
+        boxes, is_face = found.boxes.numpy(), np.ones(len(found), bool)
+        if truth is not None:
+            here = truth[(truth["recording"] == Path(name).name) & (truth["frame"] == index)]
+            here = here[
+                (here["unoccluded"] >= 0.5) & ~on_any(here[BOX_COLUMNS].to_numpy(), has_name)
+            ]
+            boxes, is_face = here[BOX_COLUMNS].to_numpy(), here["yaw"].abs().to_numpy() <= 100
+        old, new = detail(*(frames.rgb[0].permute(1, 2, 0).numpy() for frames in (before, after)))
+        total, kept = total + old.sum(), kept + new.sum()
+        again = detector(after).boxes.numpy()
+        again = on_any(boxes, again[~on_any(again, has_name)])
+        for box, *flags in zip(boxes.round().astype(int).clip(0), is_face, again, strict=True):
+            window = np.s_[box[1] : box[3], box[0] : box[2]]
+            heads.append((*flags, new[window].sum() > old[window].sum() / 3))
+    table = pd.DataFrame(heads, columns=["is_face", "found_again", "clear"], dtype=bool)
+    faces, others = table[table["is_face"]], table[~table["is_face"]]
+    figures = {"unnamed_faces": len(faces), **faces[["clear", "found_again"]].mean()}
+    figures |= {"other_heads": len(others), "other_heads_clear": others["clear"].mean()}
+    figures |= {"named_again": named_again / max(seen, 1)} if identifier else {}
+    return {n: round(float(v), 4) for n, v in (figures | {"detail_lost": 1 - kept / total}).items()}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("source", type=Path)
+    parser.add_argument("out", type=Path, help="the folder that predict wrote")
+    parser.add_argument("--truth", type=Path)
+    parser.add_argument("--gallery", type=Path)
+    asked = parser.parse_args()
+    truth = pd.read_csv(asked.truth) if asked.truth else None
+    print(json.dumps(measure(asked.source, asked.out, truth, load_identifier(asked.gallery))))
+
+
+if __name__ == "__main__":
+    main()
