@@ -30,7 +30,7 @@ def refusal(cli, *words):
         ("train experiment=kasparov", "as in +experiment="),
         ("train epochs=3", "Did you mean pretrain.epochs or finetune.epochs or classify.epochs?"),
         ("predict sorce=walk.mkv", "Did you mean source?"),
-        ("train data.path=faces.csv", "only with data=eurecom or iiitd or kasparov or manifest"),
+        ("train data.path=faces.csv", "only with data=eurecom or folder or iiitd or kasparov"),
         ("train embedder=dlib", "not with the options that are chosen"),
         ("train model=rise,lbp", "Add --multirun"),
         ("train data=null", "must be a string"),
