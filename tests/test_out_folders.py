@@ -12,8 +12,8 @@ import pytest
 
 import rgbd_face
 from rgbd_face import Recognizer, SimulatedFaces, UserError
+from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.files.out_folder import claim
-from rgbd_face.gallery.store import open_gallery
 from rgbd_face.inspection import inspect
 from rgbd_face.recognition.nearest import NearestNeighbour
 from rgbd_face.recognition.neural import NeuralClassifier
@@ -162,13 +162,15 @@ def test_a_kill_before_any_rename_leaves_a_folder_that_either_run_gets_right(
 HOLDING = """
 import sys, pathlib, pandas, torch
 from rgbd_face.files.out_folder import claim
-from rgbd_face.gallery.store import open_gallery
-from rgbd_face.gallery.templates import Templates
+from rgbd_face.enrolment.store import open_gallery
+from rgbd_face.enrolment.templates import Templates
 
 out, path = map(pathlib.Path, sys.argv[1:])
-many = pandas.DataFrame({"subject": ["half"] * 4000})  # More than SQLite keeps in memory.
+# More than SQLite keeps in memory.
+many = pandas.DataFrame({"subject": ["half"] * 4000, "origin": "", "stranger": 0})
+many["provenance"] = '{"subject": ""}'
 with claim(out, "predict", 0, [], False, shared=True), open_gallery(path, "create") as gallery:
-    gallery.add(Templates.of(torch.ones(4000, 256), many), "", False)
+    gallery.add(Templates.of(torch.ones(4000, 256), many, kept=list(many)[1:]))
     print("holding", flush=True)
     input()
 """

@@ -7,17 +7,16 @@ import pandas as pd
 import torch
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
-from torchvision.ops import box_iou
 
 from rgbd_face.datasets.geometry import boxes_of_landmarks, within_pictures
 from rgbd_face.datasets.principal_face import NO_FACE, SURE, principal_faces
 from rgbd_face.datasets.reading import Row, read_file, read_rows
 from rgbd_face.datasets.stacking import Images, alike, size_of, stacked
-from rgbd_face.detection.face import SAME_FACE, FaceDetector, from_patches
+from rgbd_face.detection.face import FaceDetector
+from rgbd_face.detection.landmarks import refine_landmarks
 from rgbd_face.detection.lighting import whole_pictures
 from rgbd_face.errors import UserError
-from rgbd_face.ops.regions import box_regions, cut_regions
-from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around
+from rgbd_face.ops.roi import box_sizes
 from rgbd_face.structures import Detections, Frames
 
 # The share of a picture that its face covers. Above the first it is a crop, and below the last a
@@ -29,8 +28,6 @@ _TINY, _SMALL = 64, 256
 # A larger set is judged by so many of its pictures, which spares the detector a million crops.
 _SAMPLE = 256
 _WELL_LIT = 120.0
-# Landmarks are found in a patch of so many pixels, and so many faces, across.
-_PATCH, _PATCH_FACES = 192, 1.8
 
 
 @dataclass(frozen=True)
@@ -88,13 +85,13 @@ class Locator:
             if not len(rows) or "depth" in group[int(rows[0])]:
                 continue
             frames = stacked([group[row] for row in rows.tolist()], repeat_border=False)
-            found = self._detect(whole_pictures(frames.to(self.device), "face"))
+            pictures = whole_pictures(frames.to(self.device), "face")
+            found = self._detect(pictures)
             assert found.scores is not None
-            assert found.landmarks is not None
             outcome[rows] = chosen = principal_faces(found, sizes[rows])
             rows, chosen = rows[chosen >= 0], chosen[chosen >= 0]
             boxes[rows], scores[rows] = found.boxes[chosen], found.scores[chosen]
-            landmarks[rows] = found.landmarks[chosen]
+            landmarks[rows] = self._refine(pictures, found[chosen])
         boxes, inside = within_pictures(boxes, sizes)
         return {
             **{"boxes": boxes, "landmarks": landmarks, "outcome": outcome},
@@ -111,30 +108,22 @@ class Locator:
             if not len(rows) or "depth" in group[int(rows[0])]:
                 continue
             frames = stacked([group[row] for row in rows.tolist()], repeat_border=True)
-            found = self._around(whole_pictures(frames.to(self.device), "face"), boxes[rows])
-            assert found.landmarks is not None
-            overlaps = box_iou(boxes[rows], found.boxes)
-            overlaps *= found.frame == torch.arange(len(rows))[:, None]
-            if len(found):
-                overlap, best = overlaps.max(1)
-                landmarks[rows[overlap > SAME_FACE]] = found.landmarks[best[overlap > SAME_FACE]]
+            pictures = whole_pictures(frames.to(self.device), "face")
+            faces = Detections(torch.arange(len(rows)), boxes[rows])
+            landmarks[rows] = self._refine(pictures, faces)
         return {"landmarks": landmarks}
 
-    def _around(self, pictures: Tensor, boxes: Tensor) -> Detections:
-        """The faces at and near one box in each picture."""
-        sides = box_sizes(boxes).amax(1, keepdim=True) * _PATCH_FACES
-        squares, frame = boxes_around(box_centres(boxes), sides), torch.arange(len(boxes))
-        regions = box_regions(squares).to(self.device)
-        found = self._detect(cut_regions(pictures, frame.to(self.device), regions, _PATCH))
-        return from_patches(found, frame, squares[:, :2], sides[:, 0] / _PATCH)
+    def _refine(self, pictures: Tensor, faces: Detections) -> Tensor:
+        return refine_landmarks(self._detector.network, pictures, faces.to(self.device)).cpu()
 
-    @torch.no_grad()
     def _detect(self, pictures: Tensor) -> Detections:
         """The faces, on the CPU, in (N, 3, H, W) pictures from 0 to 255, however dim."""
         step = max(1, min(pictures.shape[2:]) // 128)
         brightest = adaptive_avg_pool2d(pictures[..., ::step, ::step].float(), 16).amax((1, 2, 3))
-        gain = (_WELL_LIT / brightest.clamp(min=1)).clamp(min=1)[:, None, None, None]
-        return self._detector(Frames((pictures * gain).clamp_(max=255).byte())).to("cpu")
+        if (brightest < _WELL_LIT).any():
+            gain = (_WELL_LIT / brightest.clamp(min=1)).clamp(min=1)[:, None, None, None]
+            pictures = (pictures * gain).clamp_(max=255)
+        return self._detector(Frames(pictures.byte())).to("cpu")
 
 
 def _visible(_: int, row: Row) -> Images:

@@ -83,6 +83,8 @@ def _box_columns(table: pd.DataFrame) -> dict[str, dict[str, str]]:
         assert bare
         if bare[2] in _BOX_WORDS or (not bare[2] and re.search("box|rect|roi", bare[1])):
             groups[bare[1] + bare[3]][bare[2]] = header
+        elif re.fullmatch("[0-4]", bare[2]) and bare[1]:
+            groups[bare[1]][bare[2]] = header
         elif cut := next((n for n in range(len(words)) if "".join(words[n:]) in _BOX_WORDS), 0):
             groups["?" + "".join(words[:cut])]["".join(words[cut:])] = header
     return groups
