@@ -25,9 +25,7 @@ _DEGREES = 4
 _PERSISTENCE = 1.0
 
 # Of `body_colours`: how much they change from one moment to the next, and round a room.
-MOMENT = np.array(
-    [[0.08, 0.025, 0.025], [0.06, 0.02, 0.02], [0.06, 0.02, 0.02], [0.08, 0.03, 0.03]]
-)
+MOMENT = np.array([[0.13, 0.04, 0.04], [0.1, 0.03, 0.03], [0.1, 0.03, 0.03], [0.13, 0.05, 0.05]])
 SITTING = np.array([[0.35, 0.06, 0.07], [0.4, 0.06, 0.06], [0.25, 0.04, 0.04], [0.3, 0.06, 0.06]])
 
 

@@ -17,13 +17,15 @@ from rgbd_face.inference.face_space import FaceSpace, sum_by, unit
 # Log odds below which the tracker's link is cut.
 SURE_LINK = 3.0
 # A track is cut where this many faces on either side disagree by these log odds.
-_WINDOWS, _DISAGREEMENT = (2, 6), -1.5
+_WINDOWS, _DISAGREEMENT = (1, 3, 10), -1.5
 # A cut in the film: a face's pixels change by the first, and by the second times more than nearby.
 _JUMP, _SUDDEN = 0.08, 8
 # Log odds that joining needs beyond one in the number of people, and beyond its best rival.
-_SURE_JOIN, _LEAD = 2.0, 1.5
+_SURE_JOIN, _LEAD = 1.6, 1.5
 # Motion speaks across gaps of up to so many seconds, at walking speed, and within these log odds.
-_LONGEST_GAP, _WALK, _MOTION_RANGE = 4.0, 0.7, (-3.0, 4.0)
+_LONGEST_GAP, _WALK, _MOTION_RANGE = 4.0, 0.7, (-3.0, 5.0)
+# The weight of faces from which a tracklet is joined first.
+_CLEAR = 2.0
 # Tracklets that are clustered at a time, and earlier people that they are compared with.
 _CHUNK, _REMEMBERED = 600, 300
 
@@ -56,10 +58,15 @@ def link(
     order = np.argsort(seen.track, kind="stable")
     sudden = _sudden(seen.change[order]) & (seen.sightings["link"][order] > 0)
     starts = (seen.sightings["link"][order] < SURE_LINK) | sudden
+    tracklets = _Tracklets(seen, order, starts)
     for whiten in (False, True):
-        starts |= _Tracklets(seen, order, starts, impostors, whiten).disagreements()
-    tracklets = _Tracklets(seen, order, starts, impostors, whiten=True)
-    person = tracklets.cluster(after_a_cut=tracklets.number[order[sudden]])
+        space = tracklets.space(impostors, np.arange(tracklets.count) if whiten else None)
+        starts |= tracklets.disagreements(space)
+        tracklets = _Tracklets(seen, order, starts)
+    person, after_a_cut = np.arange(tracklets.count), tracklets.number[order[sudden]]
+    # The first round's people show how far light and pose move a face, and the second uses that.
+    for _ in range(2 if len(seen.described) else 1):
+        person = tracklets.cluster(tracklets.space(impostors, person), after_a_cut)
     return pd.factorize(person[tracklets.number])[0], tracklets.number
 
 
@@ -72,31 +79,29 @@ def _sudden(change: np.ndarray) -> np.ndarray:
 class _Tracklets:
     """`order` sorts the faces by track, and `starts` marks where tracklets begin in that order."""
 
-    def __init__(
-        self,
-        seen: Observations,
-        order: np.ndarray,
-        starts: np.ndarray,
-        impostors: tuple[float, float] | None,
-        whiten: bool,
-    ) -> None:
+    def __init__(self, seen: Observations, order: np.ndarray, starts: np.ndarray) -> None:
         self.seen, self.order, self.position = seen, order, np.argsort(order)
         self.number = pd.factorize(starts.cumsum()[self.position])[0]
         self.count = int(starts.sum())
         self.first, self.last = (np.sort(order[starts]), np.empty(self.count, int))
         self.last[self.number] = np.arange(len(order))
         self.together = _pairs_within(seen.frame[self.first], seen.frame[self.last])
-        rows = np.argsort(self.number[seen.described], kind="stable")
-        self.described = seen.described[rows]
-        self.space = None
-        if len(rows):
-            faces = unit(seen.features[rows]), seen.weights[rows], self.number[self.described]
-            self.space = FaceSpace(*faces, self.count, self.together, impostors, whiten)
+        self.rows = np.argsort(self.number[seen.described], kind="stable")
+        self.described = seen.described[self.rows]
 
-    def disagreements(self) -> np.ndarray:
+    def space(
+        self, impostors: tuple[float, float] | None, person: np.ndarray | None
+    ) -> FaceSpace | None:
+        if not len(self.rows):
+            return None
+        faces = unit(self.seen.features[self.rows]), self.seen.weights[self.rows]
+        own = self.number[self.described]
+        return FaceSpace(*faces, own, self.count, self.together, impostors, person)
+
+    def disagreements(self, space: FaceSpace | None) -> np.ndarray:
         """(K,) like `starts`: where the faces before and after are of different people."""
         starts = np.zeros(len(self.order), bool)
-        if (space := self.space) is None:
+        if space is None:
             return starts
         own, at = self.number[self.described], np.arange(len(self.described))
         begin, end = (np.searchsorted(own, own, side) for side in ("left", "right"))
@@ -116,7 +121,7 @@ class _Tracklets:
             starts[since + change[since:until].argmax()] = True
         return starts
 
-    def cluster(self, after_a_cut: np.ndarray) -> np.ndarray:
+    def cluster(self, space: FaceSpace | None, after_a_cut: np.ndarray) -> np.ndarray:
         """(count,) the same number for the tracklets of one person."""
         person, sizes = np.arange(self.count), np.bincount(self.number)
         colours = self.seen.sightings["colours"]
@@ -126,10 +131,8 @@ class _Tracklets:
             "vectors": np.zeros((self.count, 1)),
             "weights": np.zeros(self.count),
         }
-        if self.space is not None:
-            for name in ("vectors", "weights"):
-                own = self.number[self.described]
-                totals[name] = sum_by(own, self.count, getattr(self.space, name))
+        if space is not None:
+            totals |= {"vectors": space.pools, "weights": space.pool_weights}
         moves, motion = self._moves(after_a_cut)
         for start in range(0, self.count, _CHUNK):
             known = np.bincount(person[:start], sizes[:start] * np.linspace(1, 9, start))
@@ -139,7 +142,7 @@ class _Tracklets:
             slot[names] = np.arange(len(names))
             slot = slot[person]
             people = _People(
-                self.space,
+                space,
                 **{name: sum_by(slot, len(names) + 1, rows)[:-1] for name, rows in totals.items()},
                 apart=_table(slot[self.together], 1, len(names)) > 0,
                 motion=_table(slot[moves], motion, len(names)),
@@ -194,22 +197,26 @@ class _People:
         # Clothes say little where many wear the same.
         self._common = np.average(likeness, axis=0, weights=self.coloured[:, 1, 0] + 1e-9)
         scores = np.stack([self._scores(one, left) for one in range(count)])
-        untried = scores.copy()
-        while True:
-            one, other = sorted(divmod(int(untried.argmax()), count))
-            if untried[one, other] < _SURE_JOIN + np.log(self._headcount(left)):
-                return label
-            # A rival is somebody else whom the lesser of the two could be as well.
-            lesser, greater = sorted((one, other), key=lambda n: self.coloured[n, 1, 0])
-            rival = scores[lesser][self.apart[greater]].max(initial=-np.inf)
-            if rival > scores[one, other] - _LEAD:
-                untried[one, other] = untried[other, one] = -np.inf
-                continue
-            self._join(one, other)
-            label[label == other], left[other] = one, False
-            for table in (scores, untried):
-                table[one] = table[:, one] = self._scores(one, left)
-                table[other] = table[:, other] = -np.inf
+        # Clear faces go first. A poor piece that joined the wrong half of somebody could keep the
+        # halves apart, if it was seen together with the other.
+        for least in (_CLEAR, 0):
+            taking_part = self.weights >= least
+            untried = np.where(taking_part & taking_part[:, None], scores, -np.inf)
+            while untried.max() >= _SURE_JOIN + np.log(self._headcount(left)):
+                one, other = sorted(divmod(int(untried.argmax()), count))
+                # A rival is somebody else whom the lesser of the two could be as well.
+                lesser, greater = sorted((one, other), key=lambda n: self.coloured[n, 1, 0])
+                rival = scores[lesser][self.apart[greater]].max(initial=-np.inf)
+                if rival > scores[one, other] - _LEAD:
+                    untried[one, other] = untried[other, one] = -np.inf
+                    continue
+                self._join(one, other)
+                label[label == other], left[other] = one, False
+                scores[one] = scores[:, one] = self._scores(one, left)
+                untried[one] = untried[:, one] = np.where(taking_part, scores[one], -np.inf)
+                for table in (scores, untried):
+                    table[other] = table[:, other] = -np.inf
+        return label
 
     def _headcount(self, left: np.ndarray) -> float:
         """The effective number of people."""
