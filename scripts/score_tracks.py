@@ -16,6 +16,15 @@ import pandas as pd
 from rgbd_face.files.boxes import BOX_COLUMNS
 
 
+def read_faces(out: Path) -> pd.DataFrame:
+    faces = pd.read_csv(out / "faces.csv")
+    if (names := out / "names.csv").exists():
+        groups = pd.read_csv(names)[["recording", "track", "group"]]
+        faces = faces.merge(groups, "left", on=["recording", "track"])
+    faces["recording"] = faces["recording"].str.rpartition("/")[2]
+    return faces
+
+
 def with_truth(faces: pd.DataFrame, truth: pd.DataFrame) -> pd.DataFrame:
     """`faces` with who each is (`true`) and their row of the truth, both NaN for nobody's."""
     heads = truth.rename(columns={"subject": "true"}).query("unoccluded > 0.1")
@@ -67,12 +76,7 @@ def main() -> None:
     parser.add_argument("truth", type=Path)
     parser.add_argument("out", type=Path, help="the folder that predict or prepare wrote")
     asked = parser.parse_args()
-    faces = pd.read_csv(asked.out / "faces.csv")
-    if (names := asked.out / "names.csv").exists():
-        groups = pd.read_csv(names)[["recording", "track", "group"]]
-        faces = faces.merge(groups, "left", on=["recording", "track"])
-    faces["recording"] = faces["recording"].str.rpartition("/")[2]
-    print(json.dumps(score(faces, pd.read_csv(asked.truth)), indent=1))
+    print(json.dumps(score(read_faces(asked.out), pd.read_csv(asked.truth)), indent=1))
 
 
 if __name__ == "__main__":
