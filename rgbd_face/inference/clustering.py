@@ -19,16 +19,17 @@ from rgbd_face.structures.tracks import Shots
 
 # The chance that a group joins some stranger's: where the camera's own strangers are known, and
 # where they are only guessed.
-_RISK, _BLIND_RISK = 0.1, 0.02
+_RISK, _BLIND_RISK = 0.05, 0.02
 # The fewest pairs seen together that say anything, and how many pairs the prior is worth.
 _FEWEST_PAIRS, _PRIOR_PAIRS = 3, 4
 # How much of the camera's mean face is taken off: with few people, all of it would take them too.
 _CENTRING = 0.7
 # A direction with 1 / this of the variance within tracks is shrunk to 0.7 of its length.
 _WCCN = 100
-# A fragment has less than this share of a group's weight. Its faces are too poor to score high, so
-# it joins at the first number of deviations, if it leads the next group by the second.
-_FRAGMENT, _FRAGMENT_SCORE, _FRAGMENT_LEAD = 0.15, 1.0, 0.3
+# A fragment has less than these shares of a group's weight, and of its mean quality. Its faces are
+# too poor to score high, so it joins at so many deviations, if it leads the next group by so many.
+_FRAGMENT_WEIGHT, _FRAGMENT_QUALITY = 0.15, 0.8
+_FRAGMENT_SCORE, _FRAGMENT_LEAD = 1.0, 0.3
 _MOST_TRACKS_SAMPLED = 300
 
 
@@ -61,13 +62,13 @@ def cluster_tracks(
     is_video = is_seen and len(shots) >= 2 * len(seeds)
     if is_video:
         features, mean = _adapted(features, shots, len(seeds)), 0.0
-    groups = _Groups(*_sums(features, shots, len(seeds)), mean, together, seeds)
+    groups = _Groups(features, shots, mean, together, seeds)
     # Groups score higher than their tracks, strangers' too, so the threshold is set twice.
     for _ in range(1 + is_seen):
         centre, spread = groups.strangers(deviation) if is_seen else groups.guess(deviation)
         groups.merge(centre, spread, _enough(_RISK if is_seen else _BLIND_RISK))
     if is_video:
-        groups.merge(centre, spread, lambda _: _FRAGMENT_SCORE, _FRAGMENT, _FRAGMENT_LEAD)
+        groups.merge(centre, spread, lambda _: _FRAGMENT_SCORE, fragments=True)
     return groups.labels
 
 
@@ -105,9 +106,10 @@ class _Groups:
     """Each is kept in the row of one of its tracks, which is its label. No T x T table is made."""
 
     def __init__(
-        self, sums: Tensor, weights: Tensor, mean: float, together: np.ndarray, seeds: np.ndarray
+        self, features: Tensor, shots: Shots, mean: float, together: np.ndarray, seeds: np.ndarray
     ) -> None:
-        self.labels = np.arange(len(seeds))
+        sums, weights = _sums(features, shots, len(seeds))
+        self.labels, self._shots = np.arange(len(seeds)), shots.track.bincount().numpy()
         self._weights, self._mean, self._together = weights.numpy().copy(), mean, together
         self._faces = (sums / weights[:, None]).numpy()
         self._scales = self._scale(self._faces)
@@ -159,14 +161,12 @@ class _Groups:
         mean: float,
         deviation: float,
         enough: Callable[[int], float],
-        lighter: float = np.inf,
-        lead: float = 0,
+        fragments: bool = False,
     ) -> None:
         """Join the nearest groups first, while they score `enough(groups)` deviations.
 
         Args:
-            lighter: a group joins only one whose weight, times this, exceeds its own.
-            lead: by how many deviations its nearest must beat the next.
+            fragments: join only those, each to a group that is clearly its nearest.
         """
         queue = [(-np.inf, group) for group in np.flatnonzero(self._is_live).tolist()]
         while queue:
@@ -174,8 +174,11 @@ class _Groups:
             if not self._is_live[group]:
                 continue
             scores = self._fisher(self._faces @ self._faces[group], group, slice(None))
-            allowed = self._is_live & (lighter * self._weights > self._weights[group])
-            allowed &= ~(self._is_seed & self._is_seed[group])
+            allowed = self._is_live & ~(self._is_seed & self._is_seed[group])
+            if fragments:
+                quality = self._weights / self._shots
+                allowed &= self._weights[group] < _FRAGMENT_WEIGHT * self._weights
+                allowed &= quality[group] < _FRAGMENT_QUALITY * quality
             allowed[self.labels[[group, *self._met[group]]]] = False
             scores = np.where(allowed, (scores - mean) / deviation, -np.inf)
             nearest = int(scores.argmax())
@@ -183,7 +186,7 @@ class _Groups:
                 continue
             if queue and best < -queue[0][0]:
                 heapq.heappush(queue, (-best, group))
-            elif best - np.partition(scores, -2)[-2] >= lead:
+            elif best - np.partition(scores, -2)[-2] >= fragments * _FRAGMENT_LEAD:
                 self._join(group, nearest)
                 heapq.heappush(queue, (-np.inf, nearest))
 
@@ -191,6 +194,7 @@ class _Groups:
         both = [group, into]
         self._faces[into] = np.average(self._faces[both], 0, self._weights[both])
         self._weights[into] += self._weights[group]
+        self._shots[into] += self._shots[group]
         self._scales[into] = self._scale(self._faces[into])
         self._met[into] |= self._met[group]
         self._is_seed[into] |= self._is_seed[group]

@@ -21,11 +21,14 @@ from rgbd_face.structures.tracks import Shots
 
 log = logging.getLogger(__name__)
 
+# A scrap has at most so many usable faces, and this share of those of the longest track.
+_SCRAP_FACES, _SCRAP_SHARE = 4, 0.1
+
 
 def with_groups(
     names: pd.DataFrame, catalogue: Catalogue, identifier: Identifier | None
 ) -> pd.DataFrame:
-    """Groups count from 1, in order of their first tracks. A dropped track has none.
+    """Groups count from 1, largest first. A dropped track has none, nor has a stray scrap.
 
     Args:
         names: from `carry_names`.
@@ -39,7 +42,10 @@ def with_groups(
             shots, together, identifier.describer.impostors, seeds.to_numpy()
         )
     is_named = rows["subject"] != ""
-    group = rows.groupby([person, is_named], sort=False).ngroup() + 1
+    group = rows.groupby([person, is_named], sort=False).ngroup()
+    group = group[~(_is_scrap(catalogue)[rows.index] & (seeds < 0)).groupby(group).transform("all")]
+    faces = catalogue.tracks["faces"].groupby(group).sum()
+    group = group.map(faces.rank(method="first", ascending=False)).astype(int)
     suggestion = person.map(rows["subject"][is_named].groupby(person).first()).astype(object)
     if identifier and identifier.subjects:
         usable = group[can_be_named(catalogue, identifier)[group.index]]
@@ -48,8 +54,17 @@ def with_groups(
             assert shots.features is not None
             known = identifier.name_tracks(shots.features, shots.quality, shots.track, together)
             suggestion = suggestion.fillna(group.map(known["subject"]))
-    text = pd.DataFrame({"group": group.astype(str), "suggestion": suggestion.mask(is_named)})
+    text = pd.DataFrame(
+        {"group": group.astype(str), "suggestion": suggestion.mask(is_named)}, group.index
+    )
     return names.assign(**text.reindex(names.index).astype(object).fillna(""))
+
+
+def _is_scrap(catalogue: Catalogue) -> pd.Series:
+    """For each track, whether it is too brief, beside the others there, to ask a name for."""
+    usable = (catalogue.faces["quality"] > 0).groupby(catalogue.faces["id"]).sum()
+    longest = usable.groupby(catalogue.tracks["part"]).transform("max")
+    return (usable <= _SCRAP_FACES) & (usable < _SCRAP_SHARE * longest)
 
 
 def _known_groups(rows: pd.DataFrame, together: np.ndarray) -> pd.Series:

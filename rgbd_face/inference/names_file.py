@@ -51,7 +51,7 @@ def read_names(path: Path, last: pd.DataFrame | None = None) -> pd.DataFrame:
     has_groups = "group" in table
     table = table.reindex(columns=list(dict.fromkeys([*COLUMNS, *table])), fill_value="")
     read_numbers(table, ["track", *PLACE])
-    before = pd.DataFrame("", table.index, ["subject", "group", "_pinned"])
+    before = pd.DataFrame("", table.index, ["subject", "group", "_dropped", "_pinned"])
     if last is not None:
         table = _completed(table, last, is_marked)
         rows = last.drop_duplicates(_ROW)[[*_ROW, *before]]
@@ -62,10 +62,11 @@ def read_names(path: Path, last: pd.DataFrame | None = None) -> pd.DataFrame:
     moved = (before["group"] != table["group"]) & (table["group"] != "")
     edited = before["group"].isin(before["group"][moved]) | (before["_pinned"] == "True")
     group = table["group"].mask(erased, "")
+    never_grouped = (before["group"] == "") & (before["_dropped"] == "False")
     return table.assign(
         subject=table["subject"].mask(blank & ~erased, shared),
         group=group,
-        _dropped=has_groups & blank & (group == ""),
+        _dropped=has_groups & blank & (group == "") & ~never_grouped,
         _pinned=edited.groupby(group).transform("any") & (group != ""),
     )
 
@@ -123,7 +124,7 @@ def write_names(out: Path, names: pd.DataFrame) -> None:
             (out / name).unlink(missing_ok=True)
         return
     write_for_editing(out / NAMES, names[[*COLUMNS, *own_columns(names)]])
-    write_for_editing(out / LAST_WRITTEN, names[[*COLUMNS, "_pinned"]].assign(suggestion=""))
+    write_for_editing(out / LAST_WRITTEN, names[[*COLUMNS, *STATE[1:]]].assign(suggestion=""))
 
 
 def write_for_editing(path: Path, table: pd.DataFrame) -> None:

@@ -18,7 +18,13 @@ from rgbd_face.files.images import read_rgb
 from rgbd_face.files.tables import read_numbers
 from rgbd_face.inference.anchors import frame_fingerprint, hash_frames
 from rgbd_face.inference.job import PROGRESS, part_folder
-from rgbd_face.inference.names_file import COLUMNS, LAST_WRITTEN, typed_names, write_for_editing
+from rgbd_face.inference.names_file import (
+    COLUMNS,
+    LAST_WRITTEN,
+    STATE,
+    typed_names,
+    write_for_editing,
+)
 from rgbd_face.sources import Recording, SourceSettings
 from rgbd_face.structures import Frames
 
@@ -48,7 +54,7 @@ def anchor_released_names(out: Path, recordings: list[Recording], settings: Sour
                     if _shows(frame, *sought[row][1:]):
                         names.loc[row, "fingerprint"] = frame_fingerprint(pixels, _NOWHERE)
                         del sought[row]
-    write_for_editing(out / LAST_WRITTEN, names[[*COLUMNS, "_pinned"]])
+    write_for_editing(out / LAST_WRITTEN, names[[*COLUMNS, *STATE[1:]]])
 
 
 def _old_crops(

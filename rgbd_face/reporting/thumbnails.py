@@ -1,5 +1,6 @@
 """Small pictures of tracks, for people to know them by."""
 
+import math
 from base64 import b64encode
 from io import BytesIO
 
@@ -12,8 +13,9 @@ from rgbd_face.ops.intensity import to_unit_range
 from rgbd_face.structures import Detections, Faces, Frames
 
 _CROPPER = Cropper(size=96, scale=1.3)
-# Mean colour level, of 255, below which infrared or depth shows a face better.
-_DARK = 20
+# Mean colour levels, of 255: below which infrared or depth shows a face better, and what a dim face
+# is raised to.
+_DARK, _WELL_LIT = 20, 90
 
 
 class Thumbnails:
@@ -56,7 +58,11 @@ def _strip(faces: Faces) -> Tensor:
     last = faces.modalities[-1]
     tiles = (to_unit_range(getattr(faces, last), last) * 255).byte().expand(-1, 3, -1, -1)
     if faces.rgb is not None:
-        tiles = faces.rgb.where(faces.rgb.float().mean((1, 2, 3), keepdim=True) >= _DARK, tiles)
+        quarter = faces.rgb.shape[2] // 4
+        middle = faces.rgb[..., quarter:-quarter, quarter:-quarter].float()
+        level = middle.mean((1, 2, 3), keepdim=True).clamp(min=1)
+        gamma = math.log(_WELL_LIT / 255) / (level.clamp(_DARK, _WELL_LIT) / 255).log()
+        tiles = (255 * (faces.rgb / 255) ** gamma).byte().where(level >= _DARK, tiles)
     # Crops are stretched to a square, and a face is easier to know in its own shape.
     shape = tiles.shape[2], round(tiles.shape[3] * BOX_ASPECT)
     return torch.cat(list(resize(tiles, shape)), dim=2)

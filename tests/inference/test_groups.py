@@ -79,6 +79,13 @@ def test_a_name_is_only_suggested_for_tracks_that_the_user_has_not_seen(tmp_path
         assert new[["subject", "suggestion"]].to_numpy().tolist() == [["", "A"], ["", ""]]
 
 
+def test_a_scrap_that_fits_nowhere_has_no_group_until_it_does(tmp_path, run):
+    toy.record(tmp_path / "walks/d", [1, 8], frames=30, seen={8: [3, 4]})
+    assert list(run()["group"][-2:]) == ["1", ""]
+    toy.record(tmp_path / "walks/e", [8])
+    assert list(run()["group"][-2:]) == ["4", "4"]
+
+
 def test_twins_in_one_frame_are_two_groups_even_under_one_name(tmp_path, run, caplog):
     toy.record(tmp_path / "walks/d", [7, 7])
     assert run()["group"][-2:].nunique() == 2

@@ -2,8 +2,9 @@ import av
 import numpy as np
 import pandas as pd
 import pytest
+from PIL import Image
 
-from rgbd_face import predict
+from rgbd_face import FaceDetector, predict
 from rgbd_face.inference.redaction import cover_heads
 from tests.inference import toy
 
@@ -73,3 +74,23 @@ def test_a_faint_face_is_covered_only_next_to_a_surer_one():
 def test_depth_does_not_cover_a_named_head_but_does_the_one_beside_it():
     covers = covered([(5, 100, "ann")], [(5, 106, 0.9, 1), (5, 135, 0.9, 1)])
     assert {x for frame, x in covers if frame == 5} == {135}
+
+
+@pytest.mark.parametrize(
+    ("scene", "heads"),
+    [
+        ("robot", []),
+        ("five-backs", [(92, 100), (185, 131), (348, 133), (418, 131), (533, 95)]),
+        ("two-people-walking", [(145, 15), (328, 80)]),
+    ],
+)
+def test_real_heads_are_hidden_and_little_else(tmp_path, shared, monkeypatch, scene, heads):
+    monkeypatch.setenv("RGBD_FACE_WEIGHTS", str(shared / "weights"))
+    source = shared / "data/people-frames" / scene
+    predict(source, tmp_path, video=True, boxes=False, captions=False)
+    after = pictures(tmp_path / f"videos/{scene}.mp4", "rgb24")[0]
+    before = np.asarray(Image.open(source / "color/0.png").convert("RGB"))
+    assert (np.abs(before.mean(2) - after.mean(2)) > 12).mean() < 0.02 + 0.01 * len(heads)
+    assert not len(FaceDetector(0.5)(after))
+    for x, y in heads:
+        assert after[y - 10 : y + 10, x - 8 : x + 8].std((0, 1)).max() < 2
