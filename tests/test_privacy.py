@@ -3,6 +3,7 @@
 import csv
 import json
 import os
+import shutil
 import socket
 import sys
 from pathlib import Path
@@ -70,6 +71,8 @@ def study(tmp_path_factory):
             run("predict", "source=walks", *known, "video=true", "out=named")
             run("report", "runs=run", "breakdown=[subject]", "out=tables")
             written = {path: path.stat().st_mode for path in Path().rglob("*")}
+            for result in ("run/bundle", "named"):
+                shutil.copytree(result, Path("before_forget", result))
             for name in NAMES:
                 run("forget", "gallery=people.db", f"subject={json.dumps(name)}")
         finally:
@@ -83,12 +86,13 @@ def test_names_come_back_as_they_were_typed(study):
         "faces/names.csv",
         "faces/manifest.csv",
         "run/split.csv",
-        "named/tracks.csv",
-        "named/faces.csv",
+        "before_forget/named/tracks.csv",
+        "before_forget/named/faces.csv",
     ):
         assert set(read_table(folder / table, "subject")["subject"]) == set(NAMES), table
     assert Scores.load(folder / "run/scores.npz").subjects.tolist() == sorted(NAMES)
-    assert Bundle.load(folder / "run/bundle").model.subjects == sorted(NAMES)
+    assert Bundle.load(folder / "before_forget/run/bundle").model.subjects == sorted(NAMES)
+    assert not set(Bundle.load(folder / "run/bundle").model.subjects) & set(NAMES)
 
 
 def test_names_stay_text_in_paths_pages_latex_and_spreadsheets(study):

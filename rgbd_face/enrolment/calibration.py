@@ -198,5 +198,7 @@ def held_out_threshold(descriptor: Descriptor, scores: Tensor, people: int, chan
     # scores go together, so it is people that count as its sample.
     spread = _SESSION_SPREAD if descriptor.needs_whitening else _WHITENED_SPREAD
     reach = max(stdtrit(people - 1, 1 - chance), spread * ndtri(1 - chance))
+    # With one set aside, a few people span one direction fewer, in which a stranger could score.
+    reach *= (people - 1) / (people - 2)
     limit = scores.mean() + float(reach) * math.sqrt(1 + 1 / people) * scores.std()
     return float(max(seen, limit).tanh())

@@ -18,7 +18,6 @@ from rgbd_face.enrolment.calibration import (
     held_out_threshold,
 )
 from rgbd_face.enrolment.templates import Templates, require_one_length
-from rgbd_face.files.cache import fingerprint
 from rgbd_face.ops.pca import spread_rows
 from rgbd_face.recognition.base import Descriptor, Labelled
 from rgbd_face.recognition.matcher import Matcher
@@ -41,7 +40,6 @@ class Watchlist:
 
     Attributes:
         threshold: the least similarity that is named; None if there are too few people to set it.
-        identity: a hash of everyone's templates.
     """
 
     def __init__(
@@ -74,9 +72,6 @@ class Watchlist:
             chance = false_alarm / len(self.subjects)
             threshold = held_out_threshold(descriptor, scores, count, chance)
         self.threshold = threshold
-        self.identity = fingerprint(
-            self._everyone.tensors(), self._everyone.labels["subject"].tolist(), self.subjects
-        )
 
     def same_people(self) -> list[tuple[str, str]]:
         """The pairs of names that seem to be one person."""

@@ -20,7 +20,7 @@ from rgbd_face.enrolment.store import Gallery, open_gallery
 from rgbd_face.enrolment.templates import Templates, same_faces
 from rgbd_face.errors import UserError
 from rgbd_face.files.tables import tidy_name
-from rgbd_face.inference.enrolled_faces import FaceReader, listed_faces, origin_of
+from rgbd_face.inference.enrolled_faces import FaceReader, is_unchanged, listed_faces, origin_of
 from rgbd_face.inference.gallery_model import (
     chosen_model,
     default_model,
@@ -30,6 +30,7 @@ from rgbd_face.inference.gallery_model import (
     watchlist_of,
 )
 from rgbd_face.inference.identification import TOO_FEW, FalseAlarm
+from rgbd_face.inference.prepared import is_prepared
 from rgbd_face.parts import checked
 from rgbd_face.recognition.embedder import EmbedderLike
 from rgbd_face.recognition.recognizer import Recognizer
@@ -109,12 +110,21 @@ def enroll(
             file.note_bundle(chosen.folder)
         keep_apart_simulated(file, set(labels["simulated"]), source)
         file.set(false_alarm=false_alarm or file.settings.get("false_alarm", FALSE_ALARM))
+        if is_prepared(source) and not (subject or session or strangers):
+            _withdraw(file, origin_of(source))
         for old, new in file.add(replace(templates, labels=labels)).items():
             log.info(f"Faces that were enrolled as {old} are now {new}.")
         log.info(f"Took {len(labels)} faces of {len(templates.subjects)} people for {gallery}.")
         state = assess(file, chosen, trusted)
         file.set(threshold=state["threshold"])
     return {"added": templates.subjects, "faces": len(templates), **state}
+
+
+def _withdraw(gallery: Gallery, folder: str) -> None:
+    """Remove the crops that `prepare`'s folder still holds, since names.csv may drop some now."""
+    if (stored := gallery.templates()) is not None:
+        own = stored.labels[(stored.labels["origin"] == folder) & (stored.labels["stranger"] == 0)]
+        gallery.remove(own["id"][own["provenance"].map(is_unchanged).astype(bool)])
 
 
 def without_repeats(templates: Templates) -> Templates:

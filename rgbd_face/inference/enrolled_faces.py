@@ -29,6 +29,7 @@ from rgbd_face.files.cache import fingerprint, uncached
 from rgbd_face.files.listing import list_folders
 from rgbd_face.files.tables import read_numbers, tidy_name
 from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Describer, Pipeline
+from rgbd_face.inference.prepared import is_prepared, named_crops
 from rgbd_face.inference.subject_track import subject_track
 from rgbd_face.recognition.base import Descriptor
 from rgbd_face.recognition.recognizer import FACES_PER_PASS
@@ -45,12 +46,9 @@ _AMPLE = 96
 _SAME_BOX = 0.3
 
 
-def is_manifest(source: str | Path | None) -> bool:
-    return str(source).lower().endswith((".csv", ".tsv", ".txt"))
-
-
 def origin_of(source: str | Path | None) -> str:
     place = Path(str(source)).expanduser()
+    place = place.parent if place.is_file() and is_prepared(place) else place
     return str(place.resolve() if place.exists() else source)
 
 
@@ -59,7 +57,9 @@ def listed_faces(
 ) -> pd.DataFrame | None:
     """The rows to enrol of a manifest, a folder per person or prepare's; None for recordings."""
     place = Path(origin_of(source))
-    if is_manifest(source):
+    if is_prepared(place):
+        table = named_crops(place)
+    elif place.suffix.lower() in (".csv", ".tsv", ".txt"):
         table = Manifest(place).table()
     elif place.is_dir() and _has_people(place, subject):
         table = Folder(place).table()
@@ -176,7 +176,7 @@ class FaceReader:
         """The faces that a gallery's labels stand for, and a line about each that is gone."""
         records = stored["provenance"].map(json.loads)
         is_row = records.map(lambda record: "row" in record)
-        is_there = records[is_row].map(lambda record: _hash(record["row"]) == record["hash"])
+        is_there = stored["provenance"][is_row].map(is_unchanged)
         gone = stored[is_row][~is_there.astype(bool)].drop_duplicates(["subject", "origin"])
         lost = [
             f"{r.subject}: a picture of {r.origin} is gone or changed" for r in gone.itertuples()
@@ -267,6 +267,12 @@ def _hash(row: dict[str, str]) -> str:
     """Of the row's files; empty if one is gone."""
     files = [Path(row[name]) for name in MODALITIES if name in row]
     return fingerprint(files) if all(map(Path.is_file, files)) else ""
+
+
+def is_unchanged(provenance: str) -> bool:
+    """Whether the face came from pictures that are still as they were."""
+    record = json.loads(provenance)
+    return "row" in record and _hash(record["row"]) == record["hash"]
 
 
 def _bytes_in(recording: Recording) -> int:

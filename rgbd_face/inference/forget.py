@@ -13,6 +13,7 @@ from rgbd_face.enrolment.store import Gallery, open_gallery
 from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cache_folder, erase_cached_faces
 from rgbd_face.files.tables import tidy_name
+from rgbd_face.inference.erasure import erase_from_results
 from rgbd_face.inference.gallery_model import model_of, must_be_fitted, store_model, watchlist_of
 from rgbd_face.inference.identification import Identifier
 from rgbd_face.parts import checked
@@ -41,8 +42,7 @@ def forget(*, gallery: Path, subject: str, trusted: Sequence[str] = ()) -> dict[
         former = {json.loads(record)["subject"] for record in faces["provenance"]}
         names = {subject} | (former - set(everyone.subjects))
         identifier = _identifier(file, trusted)
-        erased: list[str] = []
-        left: list[str] = []
+        erased, left = erase_from_results(file.path, subject, identifier)
         for folder in file.bundles:
             _erase_from_bundle(folder, names, trusted, erased, left)
         cached_files = sum(map(erase_cached_faces, names))

@@ -4,24 +4,20 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
-import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import normalize
 
 from rgbd_face.bundle import Bundle
 from rgbd_face.enrolment.calibration import FALSE_ALARM, FEWEST_PEOPLE
 from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.enrolment.watchlist import Watchlist
-from rgbd_face.files.cache import fingerprint
 from rgbd_face.inference.gallery_model import Device, chosen_model, model_of, watchlist_of
 from rgbd_face.inference.pipeline import Describer
 from rgbd_face.recognition.embedder import Embedder
-from rgbd_face.recognition.matcher import Matcher
 
 FalseAlarm = Annotated[float, Field(gt=0, lt=0.5)]
 
@@ -53,12 +49,6 @@ class Identifier:
     def threshold(self) -> float | None:
         return self.watchlist.threshold if self.watchlist else None
 
-    @property
-    def identity(self) -> str:
-        """A hash of all that names depend on."""
-        people = self.watchlist and self.watchlist.identity
-        return fingerprint(self.bundle.descriptor_hash, people, self.false_alarm)
-
     @cached_property
     def describer(self) -> Describer:
         descriptor = self.bundle.model.descriptor
@@ -72,10 +62,8 @@ class Identifier:
         """Why nobody can be named; empty if they can."""
         return "" if self.threshold is not None else TOO_FEW if self.watchlist else _NOBODY
 
-    def obstacle_for(self, simulated: Any, location: object = None) -> str:
+    def obstacle_for(self, simulated: bool, location: object) -> str:
         """The same, for a recording that is `simulated` or real."""
-        if location is None:
-            simulated, location = simulated.simulated, simulated.reader.location
         if self.simulated and not simulated and not self.obstacle:
             return (
                 f"{location} is real, and the threshold was set on simulated people, so nobody is "
@@ -94,39 +82,6 @@ class Identifier:
         """As `Watchlist.name_tracks`. Somebody must be enrolled."""
         assert self.watchlist is not None
         return self.watchlist.name_tracks(features, quality, tracks, together, closed_set)
-
-    def pool(self, features: Tensor, quality: Tensor, groups: Tensor) -> Tensor:
-        """(N, D) in (N,) groups that count from 0 -> (G, D) unit vectors."""
-        matcher = Matcher.for_descriptor(self.bundle.model.descriptor, features)
-        return normalize(matcher.pool(features, groups, quality))
-
-    # OLD
-    @staticmethod
-    def load(bundle: Bundle, path: Path | None, false_alarm: float | None) -> "Identifier":
-        loaded = load_identifier(path, bundle, None, (), false_alarm, bundle.model.device)
-        assert loaded is not None
-        return loaded
-
-    def identify(self, windows: Any) -> tuple[str, float]:
-        from rgbd_face.inference.windows import crop_windows
-
-        features = self.bundle.model.features(crop_windows(windows, self.bundle.cropper))
-        quality = features.new_tensor([window.quality for window in windows])
-        row = self.name_tracks(features, quality, torch.zeros(len(windows), dtype=torch.int64))
-        return row["subject"].iloc[0], row["similarity"].iloc[0]
-
-
-def views_for(bundle: Bundle, source: Any) -> Any:
-    from rgbd_face.errors import UserError
-    from rgbd_face.inference.best_shots import Wanted
-
-    inputs = bundle.model.descriptor.inputs
-    if lacking := [name for name in inputs if name not in source.modalities]:
-        raise UserError(
-            f"{source.reader.location} has no {lacking[0]}, and the bundle's model needs it."
-        )
-    return Wanted.to_describe(8, bundle.cropper, inputs)
-    # END OLD
 
 
 def load_identifier(

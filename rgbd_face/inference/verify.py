@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from os import PathLike
 from statistics import NormalDist
@@ -14,6 +14,7 @@ from torch import Tensor
 from rgbd_face.bundle import Bundle, BundleLike
 from rgbd_face.datasets.principal_face import NO_FACE, principal_faces
 from rgbd_face.detection.face import FaceDetector
+from rgbd_face.detection.landmarks import refine_landmarks
 from rgbd_face.enrolment.calibration import (
     FEWEST_PEOPLE,
     ImpostorModel,
@@ -117,10 +118,12 @@ def _principal_face(picture: Tensor, name: str, cropped: bool) -> Detections:
     if cropped or max(height, width) <= _TINY:
         whole = torch.tensor([[0.0, 0, width, height]])
         return Detections(torch.tensor([0]), whole).to(picture.device)
-    found = _detector(picture.device)(picture)
+    detector = _detector(picture.device)
+    found = detector(picture)
     row = int(principal_faces(found, found.boxes.new_tensor([[width, height]])))
     if row == NO_FACE:
         raise UserError(f"No face was found in {name}. If it is a face crop, add cropped=True.")
     if row < 0:
         raise UserError(f"{name} shows several faces, and none stands out. Crop it to one.")
-    return found[row]
+    landmarks = refine_landmarks(detector.network, picture[None].float(), found[row])
+    return replace(found[row], landmarks=landmarks)

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 import torch
 
-from rgbd_face.gallery.calibration import FALSE_ALARM, calibrate
-from rgbd_face.gallery.matching import Matcher
-from rgbd_face.gallery.store import open_gallery
-from rgbd_face.gallery.templates import Templates
+from rgbd_face.enrolment.calibration import FALSE_ALARM
+from rgbd_face.enrolment.store import open_gallery
+from rgbd_face.enrolment.templates import Templates
+from rgbd_face.enrolment.watchlist import Watchlist
+from rgbd_face.recognition.pixels import Pixels
 from scripts.speed.bench import Bench, require
 
 _LENGTH, _FACES_A_TRACK, _FACES_A_PERSON = 128, 25, 100
@@ -21,14 +22,14 @@ def enrol_and_match(templates: Templates, device: torch.device) -> float:
     """The share of people whose first face is matched to them."""
     with tempfile.TemporaryDirectory() as folder:
         with open_gallery(Path(folder, "people.db"), "create") as gallery:
-            gallery.set(bundle="", bundle_path="", simulated=True, false_alarm=FALSE_ALARM)
-            gallery.add(templates, "random", strangers=False)
-            gallery.set(threshold=calibrate(templates.to(device), None, FALSE_ALARM))
+            gallery.set(simulated=True, false_alarm=FALSE_ALARM)
+            gallery.add(templates)
+            threshold = Watchlist(Pixels(), templates.to(device)).threshold
         with open_gallery(Path(folder, "people.db"), "read") as gallery:
-            matcher = Matcher(gallery.templates().to(device))
+            known = Watchlist(Pixels(), gallery.templates().to(device), threshold=threshold)
     probes = templates.features[::_FACES_A_PERSON].to(device)
     people = torch.arange(len(probes), device=device)
-    return float((matcher.scores(probes, people).argmax(1) == people).double().mean())
+    return float((known.similarities(probes, people).argmax(1) == people).double().mean())
 
 
 def run(bench: Bench) -> None:
@@ -38,6 +39,7 @@ def run(bench: Bench) -> None:
         features = people[rows // _FACES_A_PERSON] + torch.randn(count, _LENGTH, generator=noise)
         groups = {"subject": rows // _FACES_A_PERSON, "track": rows // _FACES_A_TRACK}
         labels = pd.DataFrame(groups).map("{:06d}".format)
+        labels = labels.assign(stranger=0, origin="random", provenance='{"subject": ""}')
         work = partial(
             enrol_and_match, Templates(features, torch.ones(count), labels), bench.device
         )
