@@ -9,6 +9,7 @@ half of it shows. Without, the faces are those that YuNet finds in the source at
     clear: the share of those that keep over a third of their detail
     found_again: the share in which YuNet still finds a face, at a score of 0.5
     named_again: with a gallery, the share that it names in the video, from the source's landmarks
+    named_hidden: the share of named faces that lose over half of their detail
     detail_lost: the share of the whole picture's detail that is gone, that of the heads included
 
 Detail is the gradient of the grey picture, smoothed by one pixel to leave out the sensor's noise.
@@ -43,6 +44,11 @@ def detail(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return strength, ((old * new).sum(0) / (strength + 1e-9)).clip(0, strength)
 
 
+def kept_share(old: np.ndarray, new: np.ndarray, box: np.ndarray) -> float:
+    left, top, right, bottom = box.round().astype(int).clip(0)
+    return new[top:bottom, left:right].sum() / (old[top:bottom, left:right].sum() + 1e-9)
+
+
 def on_any(boxes: np.ndarray, others: np.ndarray, within: float = 0.4) -> np.ndarray:
     """Which `boxes` have the centre of one of `others` within this many heights of their own."""
     apart = (boxes[:, None] - others).reshape(len(boxes), len(others), 2, 2).mean(2)
@@ -73,6 +79,7 @@ def measure(
 ) -> dict[str, float]:
     named = pd.read_csv(out / "faces.csv", dtype={"recording": str}).dropna(subset="subject")
     detector, heads, total, kept, seen, named_again = FaceDetector(0.5), [], 0.0, 0.0, 0, 0
+    named_hidden = []
     for name, before, after in pictures(source, out):
         index = int(before.index)
         has_name = named[(named["recording"] == name) & (named["frame"] == index)]
@@ -93,16 +100,20 @@ def measure(
             boxes, is_face = here[BOX_COLUMNS].to_numpy(), here["yaw"].abs().to_numpy() <= 100
         old, new = detail(*(frames.rgb[0].permute(1, 2, 0).numpy() for frames in (before, after)))
         total, kept = total + old.sum(), kept + new.sum()
+        named_hidden += [kept_share(old, new, box) < 0.5 for box in has_name]
         again = detector(after).boxes.numpy()
         again = on_any(boxes, again[~on_any(again, has_name)])
-        for box, *flags in zip(boxes.round().astype(int).clip(0), is_face, again, strict=True):
-            window = np.s_[box[1] : box[3], box[0] : box[2]]
-            heads.append((*flags, new[window].sum() > old[window].sum() / 3))
+        clear = [kept_share(old, new, box) > 1 / 3 for box in boxes]
+        heads += zip(is_face, again, clear, strict=True)
     table = pd.DataFrame(heads, columns=["is_face", "found_again", "clear"], dtype=bool)
     faces, others = table[table["is_face"]], table[~table["is_face"]]
     figures = {"unnamed_faces": len(faces), **faces[["clear", "found_again"]].mean()}
     figures |= {"other_heads": len(others), "other_heads_clear": others["clear"].mean()}
-    figures |= {"named_again": named_again / max(seen, 1)} if identifier else {}
+    if identifier:
+        figures |= {
+            "named_again": named_again / max(seen, 1),
+            "named_hidden": np.mean(named_hidden),
+        }
     return {n: round(float(v), 4) for n, v in (figures | {"detail_lost": 1 - kept / total}).items()}
 
 

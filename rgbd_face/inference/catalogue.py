@@ -25,11 +25,11 @@ def keep_tracks(
     """Write a recording's tracks and a JPEG of each into its part's folder, and count them."""
     tracks.save(folder / _TRACKS)
     _save_thumbnails(thumbnails, folder / _THUMBNAILS)
-    boxes = tracks.faces[BOX_COLUMNS].to_numpy()
+    boxes = np.column_stack([tracks.faces[edge].to_numpy() for edge in BOX_COLUMNS])
     in_file = source.to_file_pixels(boxes, tracks.faces["frame"].to_numpy())
     if not np.array_equal(boxes, in_file):
         np.save(folder / _FILE_BOXES, in_file.round(1))
-    count = tracks.faces["track"].nunique()
+    count = len(np.unique(tracks.faces["track"].to_numpy()))
     return {"frames": tracks.frames, "faces": len(boxes), "tracks": count}
 
 
@@ -65,7 +65,7 @@ class Catalogue:
     faces: `FACE_COLUMNS`, `recording` and `id`. Boxes are in the files' own pixels.
     tracks: `TRACK_COLUMNS`, `recording`, `part` (a position in `parts`) and `shots` (how many).
     shots: whose `track` is the id.
-    together: (P, 2) ids that share a frame.
+    together: (P, 2) ids that share a frame, and `shared` (P,) how many.
     """
 
     parts: list[Part]
@@ -73,6 +73,7 @@ class Catalogue:
     tracks: pd.DataFrame
     shots: Shots
     together: np.ndarray
+    shared: np.ndarray
 
     @classmethod
     def of(cls, parts: list[Part]) -> Self:
@@ -87,8 +88,7 @@ class Catalogue:
         faces = faces.assign(recording=names[part], id=faces["track"] + firsts[part])
 
         shots = _joined([one.shots for one in kept], firsts.tolist())
-        whole = Tracks(faces.assign(track=faces["id"]), shots, 0)
-        tracks = whole.summary()
+        tracks = Tracks(faces.assign(track=faces["id"]), shots, 0).summary()
         owner = np.repeat(np.arange(len(parts)), np.diff(firsts))
         tracks = tracks.assign(
             track=tracks["track"] - firsts[owner],
@@ -96,8 +96,11 @@ class Catalogue:
             part=owner,
             shots=np.bincount(shots.track.numpy(), minlength=len(tracks)),
         )
-        moments = faces.assign(frame=faces["frame"] * len(parts) + part, track=faces["id"])
-        return cls(parts, faces, tracks, shots, replace(whole, faces=moments).together())
+        seen = pd.DataFrame({"moment": faces["frame"] * len(parts) + part, "id": faces["id"]})
+        a, b = seen.merge(seen, on="moment")[["id_x", "id_y"]].to_numpy().T
+        pairs, shared = np.unique((a * len(tracks) + b)[a < b], return_counts=True)
+        together = np.column_stack(np.divmod(pairs, len(tracks)))
+        return cls(parts, faces, tracks, shots, together, shared)
 
     def thumbnails(self, ids: pd.Index | list[int]) -> dict[int, bytes]:
         """A JPEG for each of these tracks that has one."""

@@ -13,15 +13,15 @@ from rgbd_face.inference.identification import Identifier
 from rgbd_face.inference.job import (
     PROGRESS,
     SUMMARY,
-    VIDEOS,
     Part,
     kept_parts,
     read_summary,
     writing_up,
 )
 from rgbd_face.inference.names_file import NAMES, write_for_editing
+from rgbd_face.inference.part_video import PartVideo
 from rgbd_face.inference.prepared import PAGE
-from rgbd_face.inference.results import NOBODY, decide, last_decisions, video_of, write_results
+from rgbd_face.inference.results import NOBODY, decide, last_decisions, write_results
 from rgbd_face.reporting.contact_sheet import without_suggestion
 
 _ERASED = "erased.json"
@@ -31,7 +31,7 @@ def _notes() -> Path:
     return cache_folder() / "results"
 
 
-def note_results(command: str, out: Path, gallery: Path) -> None:
+def note_results(command: str, out: Path, gallery: Path | None) -> None:
     """Let `erase_from_results` find `out`. The note is in the cache, and holds only two paths."""
     cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     note = {"command": command, "out": place(out), "gallery": place(gallery)}
@@ -49,51 +49,64 @@ def erase_from_results(
         identifier: of the gallery while it still holds them. It finds tracks that were described
             before they were enrolled, or named before they were renamed.
     """
-    erased, left = [], []
+    erased, left, gone = [], [], []
     for path in sorted(_notes().glob("*.json")):
         note = json.loads(path.read_bytes())
-        out, command = Path(note["out"]), note["command"]
-        # A gallery that is no longer where it was may be this one, moved.
-        if note["gallery"] != place(gallery) and Path(note["gallery"]).exists():
+        out, command, used = Path(note["out"]), note["command"], note["gallery"]
+        is_ours = used == place(gallery)
+        if not is_ours and used and Path(used).exists():
             continue
         if not ((out / PROGRESS).is_dir() and is_result(out / PROGRESS, command)):
-            left.append(f"the results that were in {out}, if they were moved")
+            gone += [str(out)] * is_ours
             continue
-        erase = _erase_from_predict if command == "predict" else _erase_from_prepare
         try:
             with writing_up(out):
-                erased += erase(out, subject, identifier)
+                if command == "predict":
+                    erased += _erase_from_predict(out, subject, identifier, is_ours)
+                elif is_ours:
+                    erased += _erase_from_prepare(out, subject)
         except (OSError, UserError) as error:
             left.append(f"the results in {out} ({error}): delete that folder")
+    if gone:
+        more = f" and {len(gone) - 1} other places" * (len(gone) > 1)
+        left.append(f"the results that were in {gone[0]}{more}, if they were moved")
     return erased, left
 
 
-def _erase_from_predict(out: Path, subject: str, identifier: Identifier | None) -> list[str]:
+def _erase_from_predict(
+    out: Path, subject: str, identifier: Identifier | None, is_ours: bool
+) -> list[str]:
+    """Results that are not surely `ours` came from a bundle, or a gallery that has moved. There a
+    track is the person's only if its face says so."""
     parts, summary = kept_parts(out), read_summary(out)
+    is_comparable = identifier and all(p.model == identifier.bundle.descriptor_hash for p in parts)
+    if not (is_ours or is_comparable):
+        return []
     catalogue = Catalogue.of(parts)
-    decisions = last_decisions(out, catalogue)
-    theirs = (decisions[["subject", "candidate"]] == subject).any(axis=1)
-    others = [name for name in identifier.subjects if name != subject] if identifier else []
-    if identifier and all(part.model == identifier.bundle.descriptor_hash for part in parts):
-        now = decide(catalogue, identifier, closed_set=False)
-        theirs |= (now[["subject", "candidate"]] == subject).any(axis=1)
+    then = last_decisions(out, catalogue)
+    now = decide(catalogue, identifier if is_comparable else None, closed_set=False)
+    theirs = now["subject"] == subject
+    if not (is_ours or theirs.any()):
+        return []
+    theirs |= (then[["subject", "candidate"]] == subject).any(axis=1)
+    theirs |= (now["candidate"] == subject) & (then["subject"] == "")
 
     for number, tracks in catalogue.tracks[theirs].groupby("part"):
         part = parts[number]
-        write_json(part.folder / _ERASED, [])
+        write_json(part.folder / _ERASED, "")
         erase_tracks(part, tracks["track"].tolist())
-        if is_result(out / VIDEOS, "predict"):  # The next run draws it again, without them.
-            (out / video_of(part.name)).unlink(missing_ok=True)
+        video = PartVideo(out, part)
+        if video.shows_everyone or (then["subject"][tracks.index] != "").any():
+            video.remove()
+    others = [name for name in identifier.subjects if name != subject] if identifier else []
     for part in (part for part in parts if (part.folder / _ERASED).exists()):
         write_json(part.folder / _ERASED, fingerprint(sorted(others)))
-    if not theirs.any():
-        return []
-    if summary:  # A run that was cut short wrote no tables.
-        decisions.loc[theirs, list(NOBODY)] = list(NOBODY.values())
+    if summary and (theirs.any() or len(parts) != len(summary["recordings"])):
+        then.loc[theirs, list(NOBODY)] = list(NOBODY.values())
         summary["recordings"] = [{"recording": part.name, **part.figures} for part in parts]
-        write_results(out, catalogue, decisions, summary)
+        write_results(out, catalogue, then, summary)
         write_json(out / SUMMARY, summary)
-    return [f"{theirs.sum()} tracks' names, features, pictures and videos in {out}"]
+    return [f"what shows or names them in {out}: {theirs.sum()} tracks"] * bool(theirs.any())
 
 
 def is_whole_for(part: Part, identifier: Identifier | None) -> bool:
@@ -103,7 +116,7 @@ def is_whole_for(part: Part, identifier: Identifier | None) -> bool:
     return not path.exists() or bool(json.loads(path.read_bytes()) == fingerprint(people))
 
 
-def _erase_from_prepare(out: Path, subject: str, identifier: Identifier | None) -> list[str]:
+def _erase_from_prepare(out: Path, subject: str) -> list[str]:
     page = (out / PAGE).read_text(encoding="utf-8")
     if (cleaned := without_suggestion(page, subject)) == page:
         return []

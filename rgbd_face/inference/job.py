@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 Figures = dict[str, Any]
 
-PROGRESS, SUMMARY, VIDEOS, _RESULT = ".progress", "summary.json", "videos", "result.json"
+PROGRESS, SUMMARY, _RESULT = ".progress", "summary.json", "result.json"
 _PHOTOS_A_LINE = 100
 
 

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,25 +14,21 @@ from rgbd_face.bundle import BundleLike
 from rgbd_face.detection.base import Detector
 from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.errors import UserError
-from rgbd_face.files.atomic import replacing, write_text
-from rgbd_face.files.cache import fingerprint
 from rgbd_face.files.out_folder import is_result, place
-from rgbd_face.inference.catalogue import Catalogue, keep_tracks, kept_tracks
+from rgbd_face.inference.catalogue import Catalogue, keep_tracks
 from rgbd_face.inference.erasure import is_whole_for, note_results
 from rgbd_face.inference.identification import FalseAlarm, Identifier, load_identifier
-from rgbd_face.inference.job import VIDEOS, Figures, Job, Part, Work
+from rgbd_face.inference.job import Figures, Job, Part, Work
+from rgbd_face.inference.part_video import VIDEOS, PartVideo, video_of
 from rgbd_face.inference.pipeline import Pipeline
-from rgbd_face.inference.redaction import cover_heads, possible_heads
-from rgbd_face.inference.results import RESULTS, decide, obstacle_in, video_of, write_results
+from rgbd_face.inference.results import RESULTS, decide, name_faces, obstacle_in, write_results
 from rgbd_face.parts import checked
 from rgbd_face.recognition.embedder import Embedder
 from rgbd_face.reporting.thumbnails import Thumbnails
-from rgbd_face.reporting.video import Blur, VideoStyle, write_video
+from rgbd_face.reporting.video import Blur, VideoStyle
 from rgbd_face.sources import Recording, Source, SourceSettings
 
 log = logging.getLogger(__name__)
-
-_DRAWN = "video.txt"
 
 
 @checked
@@ -86,15 +82,18 @@ def predict(
     has_videos = video or (is_result(out / VIDEOS, "predict") and not overwrite)
     results = [*RESULTS, VIDEOS] if has_videos else RESULTS
     # A gallery may change, and even change its model. Another gallery is another run.
-    people = place(gallery) or (identifier and identifier.bundle.descriptor_hash)
+    model = identifier.bundle.descriptor_hash if identifier else ""
+    people = place(gallery) or [model, bool(identifier and identifier.subjects)]
     job = Job("predict", source, out, pipeline, people, results, overwrite)
     if video and job.live:
         raise UserError("video=true reads a recording twice, so it cannot be live. Record first.")
-    if gallery:
+    # With nobody to name, now or later, features serve the tracker and are not kept.
+    keeps_faces = bool(gallery or (identifier and identifier.subjects))
+    if keeps_faces:
         note_results("predict", out, gallery)
     style = VideoStyle(blur, boxes, captions) if video else None
-    work = _Naming(pipeline, identifier, closed_set, style, out, has_videos)
-    work.model = identifier.bundle.descriptor_hash if identifier else ""
+    work = _Naming(pipeline, identifier, keeps_faces, closed_set, style, out, has_videos)
+    work.model = model
     with job.run(work, shard) as (parts, summary):
         summary |= {
             "threshold": identifier and identifier.threshold,
@@ -122,6 +121,7 @@ class _Naming(Work):
 
     pipeline: Pipeline
     identifier: Identifier | None
+    keeps_faces: bool
     closed_set: bool
     style: VideoStyle | None
     out: Path
@@ -130,8 +130,10 @@ class _Naming(Work):
     def read(self, recording: Recording, source: Source, folder: Path) -> Figures:
         describer = self.identifier.describer if self.identifier else None
         thumbnails = Thumbnails(faces=1, among=1)
-        keep = thumbnails.add if describer else None
+        keep = thumbnails.add if self.keeps_faces else None
         tracks = self.pipeline.run(source, describer, keep=keep, live=recording.live)
+        if not self.keeps_faces:
+            tracks = replace(tracks, shots=tracks.shots[:0])
         return keep_tracks(folder, tracks, source, thumbnails.jpegs())
 
     def discard(self, name: str) -> None:
@@ -142,22 +144,8 @@ class _Naming(Work):
         return is_whole_for(part, self.identifier)
 
     def finish(self, part: Part, recording: Recording) -> None:
-        """A video stays as long as its names do."""
-        if not self.has_videos:
-            return
-        path, drawn = self.out / video_of(part.name), part.folder / _DRAWN
-        subjects = decide(Catalogue.of([part]), self.identifier, self.closed_set)["subject"]
-        key = f"{fingerprint(subjects.tolist())} {self.style or ''}"
-        if path.exists() and drawn.exists() and drawn.read_text().startswith(key):
-            return
-        self.discard(part.name)
-        if self.style:
-            write_text(drawn, key)
-            faces = kept_tracks(part).faces.join(subjects, on="track")
-            source = self.pipeline.open(recording)
-            covers = faces[:0]
-            if self.style.blur:
-                covers = cover_heads(faces, possible_heads(source, self.pipeline, part.folder))
-            (self.out / VIDEOS).mkdir(mode=0o700, exist_ok=True)
-            with replacing(path) as scratch:
-                write_video(scratch, source.batches(1), faces, covers, self.style)
+        if self.has_videos:
+            catalogue = Catalogue.of([part])
+            decisions = decide(catalogue, self.identifier, self.closed_set)
+            names = name_faces(catalogue, decisions)["subject"]
+            PartVideo(self.out, part).update(names, self.style, recording, self.pipeline)

@@ -39,8 +39,9 @@ _WELL_LIT, _MIRRORED = 0.35, 0.05
 _STEP = 1.5
 # Frames: the longest gap that is bridged, and how long a head stays covered before and after.
 _GAP, _LINGER = 3, 1
-# Two boxes are on one head if their centres are within this many heights.
-_SAME_HEAD = 0.35
+# Two boxes are on one head if their centres are within this many heights, or a face and
+# its skull.
+_SAME_HEAD, _OWN_SKULL = 0.35, 0.6
 # A cover reaches this many heights from the face's centre: left, up over the hair, right and down.
 _REACH = np.array([-0.6, -0.7, 0.6, 0.56])
 
@@ -91,6 +92,9 @@ def cover_heads(faces: pd.DataFrame, heads: pd.DataFrame) -> pd.DataFrame:
     """
     tracked = faces[["frame", *BOX_COLUMNS]].assign(score=1.0, from_depth=0.0)
     tracked["named"] = faces["subject"] != ""
+    # In profile, depth's box is on the skull, well behind the face. Each named face has one.
+    own = _on_one_head(heads[heads["from_depth"] == 1], tracked[tracked["named"]], _OWN_SKULL)
+    heads = heads.drop(index=own[np.unique(own[:, 1], return_index=True)[1], 0])
     everything = pd.concat([tracked, heads.assign(named=False)], ignore_index=True)
     seen = _distinct(everything.sort_values(["from_depth", "score"], ascending=[True, False]))
     seen = seen.sort_values("frame", kind="stable", ignore_index=True)
@@ -130,14 +134,15 @@ def _apart(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     return np.asarray(np.hypot(place, size / 2))
 
 
-def _on_one_head(a: pd.DataFrame, b: pd.DataFrame) -> np.ndarray:
-    """(P, 2) labels of rows of `a` and `b` that are in one frame and one place."""
+def _on_one_head(a: pd.DataFrame, b: pd.DataFrame, within: float = _SAME_HEAD) -> np.ndarray:
+    """(P, 2) labels of rows of `a` and `b` that are in one frame and one place, nearest first."""
     pairs = a[["frame"]].reset_index().merge(b[["frame"]].reset_index(), on="frame")
     pairs = pairs[["index_x", "index_y"]].to_numpy(np.int64)
     boxes = (
         t.loc[rows, BOX_COLUMNS].to_numpy(float) for t, rows in zip((a, b), pairs.T, strict=True)
     )
-    return np.asarray(pairs[_apart(*boxes) < _SAME_HEAD])
+    apart = _apart(*boxes)
+    return np.asarray(pairs[apart.argsort(kind="stable")[: (apart < within).sum()]])
 
 
 def _distinct(found: pd.DataFrame) -> pd.DataFrame:

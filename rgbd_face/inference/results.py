@@ -10,7 +10,8 @@ from rgbd_face.files.atomic import replacing, write_text
 from rgbd_face.files.tables import as_csv
 from rgbd_face.inference.catalogue import Catalogue
 from rgbd_face.inference.identification import Identifier
-from rgbd_face.inference.job import PROGRESS, VIDEOS, Figures, Part
+from rgbd_face.inference.job import PROGRESS, Figures, Part
+from rgbd_face.inference.part_video import PartVideo, video_of
 from rgbd_face.ops.flatness import FLAT_RELIEF
 from rgbd_face.reporting.timeline import pictured_tracks, render_timeline
 from rgbd_face.structures.tracks import REPORTED_COLUMNS, TRACK_COLUMNS
@@ -36,6 +37,8 @@ NOBODY = {"subject": "", "similarity": np.nan, "candidate": "", "threshold": np.
 _ABSENCE = 2.0
 # A similarity is close to the threshold within this share of the way from the threshold to 1.
 _CLOSE = 0.1
+# Two tracks that share no more than this much of their frames may be one person's, by a slip.
+_SLIP = 0.05
 _ROWS_AT_ONCE = 100_000
 
 
@@ -48,7 +51,8 @@ def decide(catalogue: Catalogue, identifier: Identifier | None, closed_set: bool
         torch.tensor(can_be_named(catalogue, identifier))[catalogue.shots.track]
     ]
     if len(shots):
-        together = catalogue.together[np.isin(catalogue.together, shots.track.numpy()).all(1)]
+        shorter = catalogue.tracks["faces"].to_numpy()[catalogue.together].min(1)
+        together = catalogue.together[catalogue.shared > _SLIP * shorter]
         assert shots.features is not None
         named = identifier.name_tracks(
             shots.features, shots.quality, shots.track, together, closed_set=closed_set
@@ -57,6 +61,15 @@ def decide(catalogue: Catalogue, identifier: Identifier | None, closed_set: bool
     if closed_set:  # The threshold was not applied, but still tells which names are doubtful.
         decisions.loc[decisions["similarity"].notna(), "threshold"] = identifier.threshold
     return decisions.round(4)
+
+
+def name_faces(catalogue: Catalogue, decisions: pd.DataFrame) -> pd.DataFrame:
+    """The catalogue's faces with their tracks' names, but each name only once in a frame."""
+    faces = catalogue.faces.join(decisions, on="id")
+    named = faces[faces["subject"] != ""].sort_values("similarity", ascending=False, kind="stable")
+    second = named[named.duplicated(["recording", "frame", "subject"])]
+    faces.loc[second.index, "candidate"], faces.loc[second.index, "subject"] = second["subject"], ""
+    return faces
 
 
 def can_be_named(catalogue: Catalogue, identifier: Identifier) -> np.ndarray:
@@ -97,7 +110,7 @@ def write_results(
         flat=(relief < FLAT_RELIEF).astype("Int64").where(relief.notna()),
     )
     tracks["doubt"] = _doubts(tracks)
-    faces = catalogue.faces.join(decisions, on="id")
+    faces = name_faces(catalogue, decisions)
     appearances = _appearances(faces)
     people = appearances[appearances["subject"] != ""].sort_values("subject", kind="stable")
     for (name, columns), table in zip(_TABLES.items(), (faces, tracks, people), strict=True):
@@ -115,15 +128,10 @@ def write_results(
     summary |= {name: int(counted[name].sum()) for name in counts}
     summary["people"] = people["subject"].nunique()
 
-    videos = {n for n in counted.index if (out / video_of(n)).exists()}
+    videos = [part.name for part in catalogue.parts if PartVideo(out, part).exists]
     links = {name: video_of(name).as_posix() for name in videos}
     thumbnails = catalogue.thumbnails(pictured_tracks(tracks))
     write_text(out / _REPORT, render_timeline(summary, tracks, appearances, thumbnails, links))
-
-
-def video_of(recording: str) -> Path:
-    """Relative to `out`."""
-    return Path(VIDEOS, f"{recording}.mp4")
 
 
 def _doubts(tracks: pd.DataFrame) -> np.ndarray:

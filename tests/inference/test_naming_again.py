@@ -81,6 +81,17 @@ def test_forget_finds_tracks_described_before_the_person_was_enrolled(tmp_path, 
     assert features not in everything_in(tmp_path / "out")
 
 
+def test_forget_leaves_the_results_of_other_galleries(tmp_path, run, known):
+    other = known | {"gallery": tmp_path / "other.db"}
+    enroll(toy.photographs(tmp_path / "new", {n + 20: f"p{n}" for n in range(12)}), **other)
+    run(video=True)
+    before = everything_in(tmp_path / "out")
+    forget(gallery=other["gallery"], subject="p3")
+    known["gallery"].unlink()
+    forget(gallery=other["gallery"], subject="p7")
+    assert everything_in(tmp_path / "out") == before
+
+
 def test_erased_tracks_stay_erased_until_they_may_be_someone_new(tmp_path, run, known, monkeypatch):
     run()
     for subject in ("p3", "p7"):

@@ -117,6 +117,21 @@ def test_two_faces_in_one_frame_never_get_one_name(tmp_path, known, closed_set):
     assert run(source, tmp_path / "out", closed_set=closed_set, **known)[1].count("p3") == 1
 
 
+def test_a_slip_of_the_tracker_costs_a_name_in_that_frame_only(tmp_path, known):
+    early = toy.record(tmp_path / "walk", [3, 9], frames=49, seen={3: range(25), 9: []})
+    late = toy.record(tmp_path / "late", [9, 3], frames=49, seen={9: []})
+    for frame in range(25, 49):
+        for stream in ("color", "depth"):
+            (late / f"{stream}/{frame}.png").replace(early / f"{stream}/{frame}.png")
+    both = toy.record(tmp_path / "both", [3, 3], frames=1)
+    for stream in ("color", "depth"):
+        (both / f"{stream}/0.png").replace(early / f"{stream}/24.png")
+    run(early, tmp_path / "out", **known)
+    faces = toy.table(tmp_path / "out/faces.csv")
+    assert list(faces["frame"][faces["subject"] == "p3"].astype(int)) == list(range(49))
+    assert list(faces["candidate"][faces["subject"] == ""]) == ["p3"]
+
+
 def test_an_assumed_frame_rate_is_reported(tmp_path, known):
     camera = toy.record(tmp_path / "walk", [3]) / "camera.yaml"
     camera.write_text(camera.read_text().replace(f"fps: {toy.FPS}\n", ""))

@@ -72,8 +72,8 @@ def test_a_faint_face_is_covered_only_next_to_a_surer_one():
 
 
 def test_depth_does_not_cover_a_named_head_but_does_the_one_beside_it():
-    covers = covered([(5, 100, "ann")], [(5, 106, 0.9, 1), (5, 135, 0.9, 1)])
-    assert {x for frame, x in covers if frame == 5} == {135}
+    covers = covered([(5, 100, "ann")], [(5, 82, 0.9, 1), (5, 122, 0.9, 1)])
+    assert {x for frame, x in covers if frame == 5} == {122}
 
 
 @pytest.mark.parametrize(
