@@ -21,7 +21,7 @@ from rgbd_face.files.tables import as_csv
 from rgbd_face.parts import checked, describe
 from rgbd_face.reporting.detection_scores import as_text, score_tables
 from rgbd_face.simulation.truth import FACE_COLUMNS
-from rgbd_face.sources import SourceSettings, find_recordings
+from rgbd_face.sources import Source, SourceSettings, survey
 from rgbd_face.sources.streaming import streaming
 from rgbd_face.structures import Detections
 
@@ -123,7 +123,10 @@ def _detect(
     device: torch.device,
 ) -> tuple[pd.DataFrame, list[tuple[str, int]], bool]:
     """The boxes, the frames that were read, and whether any recording is simulated."""
-    recordings = {recording.name: recording for recording in find_recordings(source)}
+    surveyed = survey(source, settings)
+    for warning in surveyed.warnings:
+        log.warning(warning)
+    recordings = {recording.name: recording for recording in surveyed.recordings}
     tables, read, simulated = [], [], False
     detector.to(device)
     for own, name in tqdm(_true_names(recordings, names, source).items(), disable=None):
@@ -133,7 +136,7 @@ def _detect(
             for frames in batches:
                 assert frames.index is not None
                 index = frames.index.cpu()
-                tables.append(_as_table(name, index, detector(frames).to("cpu")))
+                tables.append(_as_table(name, opened, index, detector(frames).to("cpu")))
                 read += [(name, number) for number in index.tolist()]
         simulated |= opened.simulated
         for warning in opened.warnings:
@@ -141,10 +144,11 @@ def _detect(
     return pd.concat(tables, ignore_index=True), read, simulated
 
 
-def _as_table(recording: str, index: Tensor, found: Detections) -> pd.DataFrame:
+def _as_table(recording: str, source: Source, index: Tensor, found: Detections) -> pd.DataFrame:
+    boxes = source.to_file_pixels(found.boxes.numpy(), index[found.frame].numpy())
     columns = {
         "frame": index[found.frame],
-        **dict(zip(BOX_COLUMNS, found.boxes.T, strict=True)),
+        **dict(zip(BOX_COLUMNS, torch.from_numpy(boxes).T, strict=True)),
         "score": found.scores,
         "distance_m": found.distance,
     }

@@ -8,7 +8,6 @@ import numpy as np
 import torch
 from pydantic import Field
 from torch import Tensor
-from torch.nn.functional import interpolate
 
 from rgbd_face.detection.base import (
     FACE_HEIGHT,
@@ -19,7 +18,12 @@ from rgbd_face.detection.base import (
     require,
 )
 from rgbd_face.detection.face import distinct, from_patches, scan, with_facing
-from rgbd_face.detection.lighting import colour_patches, infrared_patches, whole_pictures
+from rgbd_face.detection.lighting import (
+    colour_patches,
+    dim_pictures,
+    infrared_patches,
+    whole_pictures,
+)
 from rgbd_face.detection.proposals import propose_heads
 from rgbd_face.detection.recent import RecentFaces
 from rgbd_face.detection.yunet import YuNet
@@ -30,17 +34,17 @@ from rgbd_face.structures import Detections, Frames
 
 # A region is this many times as high as the face expected in it.
 _REGION_FACES = 2.6
-# Its side in pixels for a first glance, and for the close look that anything like a face then gets.
-# Even a plain face gets one, for its landmarks.
-_GLANCE, _CLOSE_LOOK, _LIKE_A_FACE = 96, 160, 0.2
+# Its side in pixels in the coarse pass, and in the refinement of anything like a face. Even a plain
+# face is refined, for its landmarks.
+_COARSE, _FINE, _LIKE_A_FACE = 96, 160, 0.2
 # A face found there may be this many times smaller or larger than expected.
 _SIZE_TOLERANCE = 1.9
 # Proposals are searched if they score the first, or the second and are among a frame's best.
 _SURE_PROPOSAL, _POSSIBLE_PROPOSAL = 0.88, 0.4
 # How many are the best: usually, and on every few frames, so that clutter hides nobody for long.
 _USUAL_PROPOSALS, _THOROUGH_PROPOSALS, _THOROUGH_EVERY = 6, 32, 8
-# A sweep sees so much that its bar is higher.
-_SWEPT_FACE = 0.5
+# A full-frame scan sees so much that its bar is higher.
+_SCANNED_FACE = 0.5
 # Only a face of this score is followed, since a doubtful one would repeat a mistake for ever.
 _SURE_FACE = 0.75
 # A GPU searches this many frames for a lost face as quickly as it searches one.
@@ -55,7 +59,7 @@ class GuidedDetector(Detector):
 
     Args:
         min_score: the least score of a face.
-        sweep: seconds between searches of the whole frame, or None for none.
+        sweep: seconds between full-frame scans, or None for none.
     """
 
     takes_coarse_depth = is_light = True
@@ -70,21 +74,21 @@ class GuidedDetector(Detector):
         self.reset()
 
     def reset(self) -> None:
-        self._frames, self._swept = 0, -math.inf
+        self._frames, self._scanned = 0, -math.inf
         self._recent = RecentFaces()
 
     def forward(self, frames: Frames) -> Detections:
         if frames.ir is None:
             require(frames, "rgb", "guided")
         if frames.depth is None and self.sweep is not None:
-            return with_facing(scan(self.network, whole_pictures(frames, "guided"), self.min_score))
+            return with_facing(self._scan(whole_pictures(frames, "guided"), self.min_score))
         depth = require(frames, "depth", "guided with detector.sweep=null")
         times = frame_times(frames, self._frames)
         frame, regions = self._head_regions(depth, focal_length(frames) / frames.depth_step)
         regions = regions * frames.depth_step
-        glanced = self._search(frames, frame, regions, _GLANCE, min(_LIKE_A_FACE, self.min_score))
-        hints = distinct(Detections.merge([glanced, *self._sweep(frames, depth, times)]))
-        faces = self._look_closely(frames, hints.frame, _regions_round(hints.boxes))
+        coarse = self._search(frames, frame, regions, _COARSE, min(_LIKE_A_FACE, self.min_score))
+        hints = distinct(Detections.merge([coarse, *self._scan_due(frames, depth, times)]))
+        faces = self._refine(frames, hints.frame, _regions_round(hints.boxes))
         faces = distinct(Detections.merge([faces, *self._follow(frames, times, faces)]))
         self._frames += len(frames)
         return with_facing(replace(faces, frame_count=len(frames)))
@@ -98,8 +102,8 @@ class GuidedDetector(Detector):
         side = _REGION_FACES * FACE_HEIGHT * focal / proposals.distance
         return proposals.frame, boxes_around(proposals.centre, side[:, None])
 
-    def _look_closely(self, frames: Frames, frame: Tensor, regions: Tensor) -> Detections:
-        return distinct(self._search(frames, frame, regions, _CLOSE_LOOK, self.min_score))
+    def _refine(self, frames: Frames, frame: Tensor, regions: Tensor) -> Detections:
+        return distinct(self._search(frames, frame, regions, _FINE, self.min_score))
 
     def _search(
         self, frames: Frames, frame: Tensor, regions: Tensor, pixels: int, min_score: float
@@ -107,9 +111,6 @@ class GuidedDetector(Detector):
         found, dark = [], torch.ones_like(frame, dtype=torch.bool)
         if frames.rgb is not None:
             patches, dark = colour_patches(frames.rgb, frame, regions, pixels)
-            if pixels > _GLANCE and dark.any():  # Shrinking a dark patch averages out its noise.
-                shrunk = interpolate(patches[dark], _GLANCE, mode="bilinear", antialias=True)
-                found.append(self._faces_in(shrunk, frame[dark], regions[dark], min_score))
             found.append(self._faces_in(patches, frame, regions, min_score))
         if frames.ir is not None and (frames.rgb is None or dark.any()):
             patches = infrared_patches(frames, frame[dark], regions[dark], pixels)
@@ -126,19 +127,27 @@ class GuidedDetector(Detector):
         found = found[(size.log().abs() < math.log(_SIZE_TOLERANCE)) & (off_centre < 0.33)]
         return from_patches(found, frame, regions[:, :2], box_sizes(regions)[:, 0] / pixels)
 
-    def _sweep(self, frames: Frames, depth: Tensor, times: list[float]) -> list[Detections]:
+    def _scan(self, pictures: Tensor, min_score: float) -> Detections:
+        """A dim picture is searched as it is too, since gain would burn out a lit face in it."""
+        found, (rows, brightened) = scan(self.network, pictures, min_score), dim_pictures(pictures)
+        if not len(rows):
+            return found
+        more = scan(self.network, brightened, min_score)
+        return distinct(Detections.merge([found, replace(more, frame=rows[more.frame])]))
+
+    def _scan_due(self, frames: Frames, depth: Tensor, times: list[float]) -> list[Detections]:
         if self.sweep is None or frames.rgb is None:
             return []
         blind = (depth[..., ::8, ::8].amax((1, 2, 3)) == 0).tolist()
         due = []
         for row, time in enumerate(times):
-            if blind[row] or abs(time - self._swept) >= self.sweep - 1e-6:
+            if blind[row] or abs(time - self._scanned) >= self.sweep - 1e-6:
                 due.append(row)
-                self._swept = time
+                self._scanned = time
         if not due:
             return []
         rows = torch.tensor(due, device=depth.device)
-        found = scan(self.network, frames.rgb[rows], min(_SWEPT_FACE, self.min_score))
+        found = self._scan(frames.rgb[rows], min(_SCANNED_FACE, self.min_score))
         return [replace(found, frame=rows[found.frame])]
 
     def _follow(self, frames: Frames, times: list[float], faces: Detections) -> list[Detections]:
@@ -158,7 +167,7 @@ class GuidedDetector(Detector):
                 if row not in rows or not np.array_equal(missing, searched):
                     searched, rows = missing, range(row, min(row + ahead, len(times)))
                     where = np.repeat(rows, len(missing)), np.tile(missing, (len(rows), 1))
-                    found = self._look_closely(frames, *(torch.tensor(w).to(device) for w in where))
+                    found = self._refine(frames, *(torch.tensor(w).to(device) for w in where))
                     found = found.to("cpu")
                 followed.append(found[found.frame == row])
                 more = _worth_following(followed[-1])[1]

@@ -1,6 +1,8 @@
 """Patches in which a face can be seen whatever the light."""
 
+from kornia.filters import gaussian_blur2d
 from torch import Tensor
+from torch.nn.functional import avg_pool2d, interpolate
 
 from rgbd_face.detection.base import require
 from rgbd_face.ops.roi import roi_align
@@ -9,6 +11,10 @@ from rgbd_face.structures import Frames
 # Grey levels of the middle of a patch: what a dim one is raised to, and below which it is dark.
 _WELL_LIT, _DARK = 80.0, 25.0
 _INFRARED_LEVEL = 150.0
+# The mean level below which a whole picture is dim.
+_DIM = 35.0
+# The blur that hides the noise of the dark: in a picture's pixels, and as a share of a patch.
+_PICTURE_GRAIN, _PATCH_GRAIN = 1.0, 0.01
 
 
 def whole_pictures(frames: Frames, detector: str) -> Tensor:
@@ -22,12 +28,34 @@ def whole_pictures(frames: Frames, detector: str) -> Tensor:
     return grey.clamp_(max=255).expand(-1, 3, -1, -1)
 
 
+def dim_pictures(rgb: Tensor) -> tuple[Tensor, Tensor]:
+    """(D,) which of (N, 3, H, W) pictures are dim, and those, brightened."""
+    level = rgb[..., ::8, ::8].float().mean((1, 2, 3))
+    rows = ((level < _DIM) & (level > 0)).nonzero()[:, 0]
+    return rows, _brightened(rgb[rows].float(), level[rows], _PICTURE_GRAIN)
+
+
 def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """(K, 3, size, size) from 0 to 255, brightened where dim, and (K,) which were dark."""
     patches = roi_align(rgb, frame, boxes, size, antialias=False)
-    level = _middle_level(patches)
-    patches *= (_WELL_LIT / level.clamp(min=1)).clamp(min=1)
-    return patches.clamp_(max=255), level.flatten() < _DARK
+    level = _middle_level(patches).flatten()
+    return _brightened(patches, level, size * _PATCH_GRAIN), level < _DARK
+
+
+def _brightened(pictures: Tensor, level: Tensor, grain: float) -> Tensor:
+    """Gain raises noise too, so dark pictures are blurred by `grain` pixels, and their hue more."""
+    pictures *= (_WELL_LIT / level.clamp(min=1)).clamp(min=1)[:, None, None, None]
+    if (dark := level < _DARK).any():
+        noisy = pictures[dark]
+        grey = _blur(noisy.mean(1, keepdim=True), grain)
+        coarse = avg_pool2d(noisy, max(1, round(3 * grain)), ceil_mode=True)
+        hue = _blur(coarse - coarse.mean(1, keepdim=True), 1.5)
+        pictures[dark] = grey + interpolate(hue, noisy.shape[2:], mode="bilinear")
+    return pictures.clamp_(0, 255)
+
+
+def _blur(pictures: Tensor, sigma: float) -> Tensor:
+    return gaussian_blur2d(pictures, 2 * round(2 * sigma) + 1, (sigma, sigma), "replicate")
 
 
 def infrared_patches(frames: Frames, frame: Tensor, boxes: Tensor, size: int) -> Tensor:

@@ -69,6 +69,7 @@ def test_a_dim_face_is_brightened(people):
     frames = replace(frames, rgb=frames.rgb // 16)
     assert len(detect(FaceDetector(), frames)) == 0
     assert detect(GuidedDetector(), frames).frame.tolist() == [0, 1]
+    assert detect(GuidedDetector(), replace(frames, depth=None)).frame.tolist() == [0, 1]
 
 
 @pytest.mark.parametrize("colour", ["black", "absent"])
@@ -86,4 +87,4 @@ def test_most_real_faces_are_found_in_dim_and_noisy_colour(shared):
     depth = torch.stack([read_map(Path(path)) for path in rows["depth"]]) / 1000
     lens, times = Intrinsics(366, 366, 59, 74, 119, 149), torch.arange(len(rows)).double() * 5
     found = detect(GuidedDetector(), Frames(rgb, depth, time=times, intrinsics=lens))
-    assert len(found.frame.unique()) >= 0.65 * len(rows)
+    assert len(found.frame.unique()) >= 0.95 * len(rows)
