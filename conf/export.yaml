@@ -1,6 +1,7 @@
 defaults: [common/command, _self_]
 
 bundle: ???  # the folder that train wrote
+trusted: []  # modules whose classes the bundle may build, as in [lab]
 scores: false  # also score the bundle's people, which puts their data in the file
 
 hydra:

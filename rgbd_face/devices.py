@@ -61,3 +61,10 @@ def cpu_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def has_bfloat16(kind: str) -> bool:
+    """Whether `cpu` or `cuda` computes in it, which about halves the time. Emulating is slower."""
+    if kind == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

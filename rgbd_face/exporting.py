@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Sequence
 from contextlib import redirect_stderr
 from importlib.util import find_spec
 from io import StringIO
@@ -12,7 +13,7 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from rgbd_face.bundle import Bundle
+from rgbd_face.bundle import Bundle, BundleLike
 from rgbd_face.errors import UserError
 from rgbd_face.extras import missing_extra
 from rgbd_face.files.atomic import replacing, write_json
@@ -48,7 +49,12 @@ class _Graph(nn.Module):
 
 @checked
 def export(
-    bundle: Path, out: Path, *, scores: bool = False, overwrite: bool = False
+    bundle: BundleLike,
+    out: Path,
+    *,
+    scores: bool = False,
+    trusted: Sequence[str] = (),
+    overwrite: bool = False,
 ) -> dict[str, Any]:
     """Write model.onnx and export.json under `out`, and return what the second holds.
 
@@ -57,12 +63,13 @@ def export(
 
     Args:
         scores: also give `scores` for the bundle's people, which puts their data in the file.
+        trusted: the modules whose classes the bundle may build.
     """
     if not (find_spec("onnxscript") and find_spec("onnxruntime")):
         raise missing_extra("export", "export")
-    loaded = Bundle.load(bundle, "cpu")
-    with claim(out, "export", [place(bundle), scores], [_SUMMARY, _MODEL], overwrite):
-        model, summary = _checked_model(loaded, bundle, scores)
+    loaded = Bundle.load(bundle, "cpu", trusted)
+    with claim(out, "export", [place(loaded.folder), scores], [_SUMMARY, _MODEL], overwrite):
+        model, summary = _checked_model(loaded, scores)
         remove(out, [out / _SUMMARY])  # A kill must not leave it beside a newer model.
         with replacing(out / _MODEL) as scratch:
             scratch.write_bytes(model)
@@ -72,13 +79,14 @@ def export(
     return summary
 
 
-def _checked_model(loaded: Bundle, bundle: Path, scores: bool) -> tuple[bytes, dict[str, Any]]:
+def _checked_model(loaded: Bundle, scores: bool) -> tuple[bytes, dict[str, Any]]:
     graph, modalities = _Graph(loaded.model, scores).eval(), loaded.model.descriptor.reads
     faces = SimulatedFaces(subjects=2, frames=3).load(loaded.cropper, torch.device("cpu"))
     crops: dict[str, Tensor] = {name: getattr(faces, name) for name in modalities}
+    bundle = loaded.folder or "This bundle"
     outputs = ["features", "scores"] if scores else ["features"]
     parts = " and ".join(type(part).__name__ for part in graph.children())
-    remedy = "The embedder, fusion and vanand models can be; scores=false leaves out a classifier."
+    remedy = "Networks, embedders and vanand can be; scores=false leaves out a classifier."
     try:
         model = _convert(graph, _rows(crops, slice(2)), outputs)
     except torch.onnx.OnnxExporterError as error:

@@ -1,8 +1,8 @@
 # @package _global_
-# A pretrained face network on aligned colour, then nearest neighbour.
+# A pretrained face network on aligned colour, then the matcher that predict uses.
 defaults:
   - /descriptor: embedding
-  - /classifier: nearest
+  - /classifier: matcher
 
 model:
   _target_: rgbd_face.recognition.recognizer.Recognizer

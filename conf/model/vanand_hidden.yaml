@@ -5,4 +5,4 @@ defaults:
   - /classifier: neural
 
 model:
-  _target_: rgbd_face.recognition.learning.VaNaND
+  _target_: rgbd_face.recognition.recognizer.VaNaND

@@ -3,15 +3,19 @@
 import logging
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, Literal
+
+from pytorch_lightning.loggers import WandbLogger
+from pytorch_lightning.utilities import rank_zero_only
 
 from rgbd_face.cli.overrides import TEXT_KEYS
 from rgbd_face.errors import UserError
 from rgbd_face.parts import checked
-from rgbd_face.recognition.phase import Epoch
 from rgbd_face.reporting.console import results_of
-from rgbd_face.training.tracker import Tracker
+
+_MOST_RANKS = 1000
 
 
 def without_text(settings: Any) -> Any:
@@ -35,7 +39,7 @@ def _is_trouble(record: logging.LogRecord) -> bool:
     return record.levelno >= logging.WARNING
 
 
-class WandbTracker(Tracker):
+class PrivateWandbLogger(WandbLogger):
     """One wandb run. `close` must end it, or a sweep's next job would join it."""
 
     @checked
@@ -50,13 +54,23 @@ class WandbTracker(Tracker):
         group: str | None,
         tags: list[str],
     ) -> None:
+        super().__init__()
         os.environ.setdefault("WANDB_ERROR_REPORTING", "false")
         self.settings, self.folder, self.mode, self.tags = settings, folder, mode, tags
         self.place = {"project": project, "entity": entity, "name": name, "group": group}
         self.run: Any = None
+        self._phases: set[str] = set()
 
-    def start(self, *, simulated: bool) -> None:
-        if self.mode == "disabled":
+    def __bool__(self) -> bool:
+        return self.mode != "disabled"
+
+    def __getstate__(self) -> dict[str, Any]:
+        """DDP's first process attaches to the run."""
+        return super().__getstate__() | {"run": None}
+
+    def log_hyperparams(self, params: Any) -> None:
+        """The run starts here, once the data is known to be sound and whether it is simulated."""
+        if self.run or "simulated" not in params:
             return
         import wandb
 
@@ -80,32 +94,33 @@ class WandbTracker(Tracker):
         try:
             if self.mode == "online" and not wandb.login(prompt=False):
                 raise UserError("wandb.mode=online needs a key. Run `wandb login` first.")
-            self.run = wandb.init(
+            self.run = self._experiment = wandb.init(
                 **self.place,  # type: ignore[arg-type]
                 mode=self.mode,
                 dir=self.folder,
                 config=without_text(self.settings),
-                tags=[*self.tags, *(["simulated"] if simulated else [])],
+                tags=[*self.tags, *(["simulated"] if params["simulated"] else [])],
                 settings=private,
             )
         except wandb.Error as error:
             raise UserError(f"wandb did not start ({error}). Check the wandb keys.") from error
 
-    def epoch(self, phase: str, figures: Epoch) -> None:
-        if self.run:
-            self.run.define_metric(f"{phase}/*", step_metric=f"{phase}/epoch")
-            self.run.log({f"{phase}/{name}": value for name, value in figures.items()})
+    @rank_zero_only
+    def log_metrics(self, metrics: Mapping[str, float], step: int | None = None) -> None:
+        """Each phase counts its own epochs."""
+        for phase in {name.partition("/")[0] for name in metrics if "/" in name} - self._phases:
+            self._phases.add(phase)
+            self.experiment.define_metric(f"{phase}/*", step_metric=f"{phase}/epoch")
+        super().log_metrics({name: value for name, value in metrics.items() if name != "epoch"})
 
-    def result(self, metrics: dict[str, Any]) -> None:
+    def close(self, metrics: dict[str, Any] | None) -> None:
+        """End the run, as failed if it has no `metrics`."""
         if not self.run:
             return
-        for result in results_of(metrics):
+        for result in results_of(metrics) if metrics else ():
             curve = f"cmc/{result['protocol']}"
             self.run.define_metric(curve, step_metric="cmc/rank", summary="none")
-            for rank, share in enumerate(result["cmc"], start=1):
+            for rank, share in enumerate(result["cmc"][:_MOST_RANKS], start=1):
                 self.run.log({"cmc/rank": rank, curve: share})
-        self.run.summary.update(_figures(metrics))
-
-    def close(self, *, failed: bool) -> None:
-        if self.run:
-            self.run.finish(exit_code=int(failed))
+        self.run.summary.update(_figures(metrics or {}))
+        self.run.finish(exit_code=int(metrics is None))

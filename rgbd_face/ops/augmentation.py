@@ -1,14 +1,16 @@
-"""Plausible other views of a face crop, for galleries with few images a person."""
+"""Plausible other views of a face crop, for training and for galleries with few images."""
 
 import math
+from typing import Annotated
 
 import torch
 from kornia.geometry import axis_angle_to_rotation_matrix
-from pydantic import NonNegativeFloat
+from pydantic import Field, NonNegativeFloat
 from torch import Tensor, nn
 from torch.nn.functional import interpolate, normalize
 
 from rgbd_face.ops.cropping import BOX_ASPECT
+from rgbd_face.ops.degradation import Draws, blur_colour, relight
 from rgbd_face.ops.regions import crop_grid, resample
 from rgbd_face.parts import checked
 from rgbd_face.structures import Faces
@@ -30,6 +32,12 @@ class Augmenter(nn.Module):
         shift, zoom: shares of the face's half-width.
         light: natural log of the gain, overall and from the crop's centre to its edge.
         mirror: flip half of the copies.
+        colour: natural log of each channel's gain. Above 0, tone curve and saturation vary too.
+        blur: how many times fewer pixels colour may have across, with a sensor's noise.
+
+    >>> faces = Faces(rgb=torch.full((2, 3, 16, 16), 100, dtype=torch.uint8))
+    >>> Augmenter()(faces, torch.Generator().manual_seed(0)).rgb.shape
+    torch.Size([2, 3, 16, 16])
     """
 
     @checked
@@ -42,10 +50,13 @@ class Augmenter(nn.Module):
         zoom: NonNegativeFloat = 0.07,
         light: NonNegativeFloat = 0.1,
         mirror: bool = True,
+        colour: NonNegativeFloat = 0,
+        blur: Annotated[float, Field(ge=1)] = 1,
     ) -> None:
         super().__init__()
         self.yaw, self.pitch, self.roll = yaw, pitch, roll
         self.shift, self.zoom, self.light, self.mirror = shift, zoom, light, mirror
+        self.colour, self.blur = colour, blur
 
     def forward(self, faces: Faces, generator: torch.Generator) -> Faces:
         """One random copy of each face. `generator` is on the CPU, so every device draws alike."""
@@ -68,7 +79,8 @@ class Augmenter(nn.Module):
         if faces.rgb is not None:
             slope = torch.einsum("hwc,nc->nhw", crop_grid(size, device), light[:, :2])
             gain = ((slope + light[:, 2:, None]) * self.light).exp()[:, None]
-            rgb = resample(faces.rgb.float(), grid).mul_(gain).round_().clamp_(max=255).byte()
+            rgb = self._exposed(resample(faces.rgb.float(), grid).mul_(gain), generator)
+            rgb = rgb.round_().clamp_(0, 255).byte()
         if faces.depth is not None:
             depth = resample(faces.depth, grid, faces.depth > 0)
             points = torch.cat([source * _HALF_WIDTH, depth.movedim(1, 3) - FACE_DISTANCE], dim=3)
@@ -77,6 +89,16 @@ class Augmenter(nn.Module):
         if faces.ir is not None:
             ir = resample(faces.ir, grid, faces.ir > 0)
         return Faces(rgb=rgb, depth=depth, ir=ir, labels=faces.labels)
+
+    def _exposed(self, rgb: Tensor, generator: torch.Generator) -> Tensor:
+        if not self.colour and self.blur == 1:
+            return rgb
+        # Noise for every pixel is too much to draw on the host.
+        seed = int(torch.randint(2**62, (), generator=generator))
+        draws = Draws(len(rgb), torch.Generator(rgb.device).manual_seed(seed))
+        if self.colour:
+            rgb = relight(rgb, draws) * draws.uniform(-self.colour, self.colour, channels=3).exp()
+        return blur_colour(rgb, draws.between(1, self.blur), draws) if self.blur > 1 else rgb
 
 
 def _onto_head(seen: Tensor, rotation: Tensor) -> Tensor:

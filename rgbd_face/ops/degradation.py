@@ -68,6 +68,13 @@ def degrade_colour(rgb: Tensor, draws: Draws) -> Tensor:
     return enlarge @ levels @ enlarge.mT
 
 
+def blur_colour(rgb: Tensor, step: Tensor, draws: Draws) -> Tensor:
+    """(N, 3, S, S) as seen by noisy pixels that are (N, 1, 1, 1) `step` times as large."""
+    shrink, enlarge = _shrinking(rgb, step, step * draws.between(0.3, 0.8)), _enlarging(rgb, step)
+    blurred = enlarge @ (shrink @ rgb @ shrink.mT) @ enlarge.mT
+    return blurred + draws.noise(rgb) * draws.between(0.3, 3)
+
+
 def degrade_depth(depth: Tensor, draws: Draws) -> Tensor:
     """(N, 1, S, S) as `Faces` holds it, smoothed, coarser and in steps. 0 stays missing."""
     step = (depth.shape[-1] / draws.between(*_DEPTH_PIXELS)).clamp(min=1)

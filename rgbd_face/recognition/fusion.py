@@ -87,7 +87,8 @@ class FusedStreams(Descriptor):
     def cropper(self, asked: Cropper) -> Cropper:
         return head_cropper(asked.depth)
 
-    def augmenter(self, asked: Augmenter) -> Augmenter:
+    def augmenter(self, asked: Augmenter | None) -> Augmenter:
+        asked = asked or Augmenter()
         return HeadTurner(asked.yaw, asked.pitch, asked.roll)
 
     def train(self, mode: bool = True) -> "FusedStreams":

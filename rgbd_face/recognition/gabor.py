@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor
 from torch.nn.functional import adaptive_avg_pool2d
 
@@ -27,8 +27,14 @@ class Gabor(PictureDescriptor):
     def __init__(
         self,
         modalities: Modalities = ("rgb",),
-        wavelengths: Annotated[tuple[Wavelength, ...], Field(min_length=1)] = (4, 5.7, 8, 11.3, 16),
-        orientations: PositiveInt = 8,
+        wavelengths: Annotated[tuple[Wavelength, ...], Field(min_length=1, max_length=32)] = (
+            4,
+            5.7,
+            8,
+            11.3,
+            16,
+        ),
+        orientations: Annotated[int, Field(ge=1, le=64)] = 8,
         cells: Annotated[int, Field(ge=2)] = 8,
     ) -> None:
         super().__init__(modalities)

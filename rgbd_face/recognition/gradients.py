@@ -9,7 +9,7 @@ from rgbd_face.errors import UserError
 from rgbd_face.ops.hog import hog, pyramid_hog
 from rgbd_face.ops.sift import grid_sift
 from rgbd_face.parts import checked
-from rgbd_face.recognition.pictures import Modalities, PictureDescriptor
+from rgbd_face.recognition.pictures import Bins, Modalities, PictureDescriptor
 
 
 class Hog(PictureDescriptor):
@@ -27,7 +27,7 @@ class Hog(PictureDescriptor):
         modalities: Modalities = ("rgb",),
         cells: PositiveInt = 8,
         block: PositiveInt = 2,
-        bins: PositiveInt = 9,
+        bins: Bins = 9,
     ) -> None:
         super().__init__(modalities)
         if block > cells:
@@ -50,7 +50,10 @@ class PyramidHog(PictureDescriptor):
 
     @checked
     def __init__(
-        self, modalities: Modalities = ("rgb",), levels: PositiveInt = 4, bins: PositiveInt = 8
+        self,
+        modalities: Modalities = ("rgb",),
+        levels: Annotated[int, Field(ge=1, le=10)] = 4,
+        bins: Bins = 8,
     ) -> None:
         super().__init__(modalities)
         self.levels, self.bins = levels, bins

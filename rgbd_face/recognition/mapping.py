@@ -1,17 +1,24 @@
 """VaNaND's network: one modality in, another out (Chowdhury 2016, section 3.2)."""
 
-from typing import Annotated, Literal, cast
+import logging
+from typing import Annotated, ClassVar, Literal, cast
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
 from torch import Tensor, nn
+from torch.nn.functional import dropout
 
 from rgbd_face.ops.intensity import standardise, to_unit_range
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
+from rgbd_face.recognition.phase import Phase
+from rgbd_face.recognition.task import Group, Sampler, Task
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
+log = logging.getLogger(__name__)
+
+_FACES_IN_MEAN = 2048
 # The first weights are small, so that what is learnt soon outweighs them.
 _START = 0.17
 
@@ -32,7 +39,8 @@ class CrossModalMapping(Descriptor):
         shuffle_targets: train on other faces' targets, as a control.
     """
 
-    is_light = True
+    phases: ClassVar = dict.fromkeys(("pretrain", "finetune"), Phase(4, learning_rate=3e-3))
+    is_light, most_fit_faces = True, 1
 
     @checked
     def __init__(
@@ -41,7 +49,7 @@ class CrossModalMapping(Descriptor):
         target: Modality = "depth",
         size: PositiveInt = 64,
         hidden: PositiveInt = 512,
-        layers: PositiveInt = 1,
+        layers: Annotated[int, Field(ge=1, le=64)] = 1,
         features: Literal["reconstruction", "hidden"] = "reconstruction",
         encoder_rate: PositiveFloat = 0.1,
         noise: Annotated[float, Field(ge=0, lt=1)] = 0,
@@ -62,12 +70,14 @@ class CrossModalMapping(Descriptor):
     def use_infrared_for_colour(self) -> None:
         self.source = "ir" if self.source == "rgb" else self.source
 
-    def learning_layers(self) -> list[tuple[nn.Module, float]]:
-        """Each with its share of the learning rate."""
-        return [(self.encoder, self.encoder_rate), (self.decoder, 1)]
+    def task(self, phase: str) -> Task:
+        return Reconstruction(self, "pretraining" if phase == "pretrain" else "share")
 
     @torch.no_grad()
-    def reset_parameters(self) -> None:
+    def fit(self, faces: Faces) -> None:
+        """Draw the first weights, on the CPU, so that a seed starts every device alike."""
+        device = self.input_weights.device
+        self.cpu()
         first, *inner = cast(list[nn.Linear], list(self.encoder))
         for layer in (first, self.decoder):
             nn.init.normal_(layer.weight, std=_START / layer.in_features**0.5)
@@ -75,12 +85,7 @@ class CrossModalMapping(Descriptor):
             nn.init.orthogonal_(layer.weight, gain=4)  # It undoes a sigmoid's slope of 1/4.
         for layer in (first, *inner, self.decoder):
             layer.bias.zero_()
-
-    @torch.no_grad()
-    def start_from_mean(self, goals: Tensor) -> None:
-        """Make an untrained network give the mean of `goals`, which it would be slow to learn."""
-        if not self.decoder.bias.any():
-            self.decoder.bias.copy_(goals.nanmean(0).nan_to_num(0.5).logit(eps=0.02))
+        self.to(device)
 
     @property
     def input_weights(self) -> Tensor:
@@ -109,13 +114,41 @@ class CrossModalMapping(Descriptor):
     def reconstruct(self, pixels: Tensor) -> Tensor:
         return self.decoder(self.encode(pixels)).sigmoid()
 
-    def step(self, pixels: Tensor, goal: Tensor) -> dict[str, Tensor]:
-        """Mean squared error. Holes teach nothing."""
-        pixels = nn.functional.dropout(pixels, self.noise, self.training)
-        measured = ~goal.isnan()
-        error = (self.reconstruct(pixels) - goal.nan_to_num()) * measured
-        return {"loss": error.square().sum() / measured.sum().clamp(min=1)}
-
     def forward(self, faces: Faces) -> Tensor:
         pixels = self.pixels(faces)
         return self.encode(pixels) if self.features == "hidden" else self.reconstruct(pixels)
+
+
+class Reconstruction(Task):
+    """Mean squared error between the reconstruction and the target. Holes teach nothing."""
+
+    def __init__(self, mapping: CrossModalMapping, data: str) -> None:
+        self.mapping, self.data, self.source = mapping, data, mapping.source
+
+    def needs(self, available: tuple[Modality, ...]) -> tuple[Modality, ...]:
+        if self.data == "pretraining" and self.source == "ir" and "ir" not in available:
+            log.info("The pretraining set has no infrared, so its grey stands in.")
+            self.source = "rgb"
+        return self.source, self.mapping.target
+
+    @torch.no_grad()
+    def prepare(self, people: int, sample: Sampler) -> None:
+        """An untrained network starts from the mean target, which it would be slow to learn."""
+        if not (bias := self.mapping.decoder.bias).any():
+            goals = torch.cat([self.mapping.goal(faces) for faces, _ in sample(_FACES_IN_MEAN)])
+            bias.copy_(goals.nanmean(0).nan_to_num(0.5).logit(eps=0.02))
+
+    def parameter_groups(self) -> list[Group]:
+        mapping = self.mapping
+        encoder = (mapping.encoder.parameters(), mapping.encoder_rate)
+        return [encoder, (mapping.decoder.parameters(), 1)]
+
+    def loss(self, inputs: Faces, subjects: Tensor) -> dict[str, Tensor]:
+        mapping = self.mapping
+        pixels = dropout(mapping.pixels(inputs, self.source), mapping.noise, mapping.training)
+        goal = mapping.goal(inputs)
+        if mapping.shuffle_targets:
+            goal = goal[torch.randperm(len(goal))]
+        measured = ~goal.isnan()
+        error = (mapping.reconstruct(pixels) - goal.nan_to_num()) * measured
+        return {"loss": error.square().sum() / measured.sum().clamp(min=1)}

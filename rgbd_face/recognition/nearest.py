@@ -7,7 +7,7 @@ from torch import Tensor
 
 from rgbd_face.ops.distance import Metric, similarity
 from rgbd_face.parts import checked
-from rgbd_face.recognition.base import Classifier, Labelled
+from rgbd_face.recognition.base import Classifier, Labelled, without_subject
 from rgbd_face.structures.split import Fusion
 
 _REDUCTIONS = {"best": "amax", "mean": "mean", "worst": "amin"}
@@ -35,6 +35,11 @@ class NearestNeighbour(Classifier):
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
         self.templates, self.subjects = training
         return {}
+
+    def forget(self, subject: int) -> bool:
+        kept, self.subjects = without_subject(self.subjects, subject)
+        self.templates = self.templates[kept]
+        return True
 
     def forward(self, features: Tensor) -> Tensor:
         pairs = similarity(features, self.templates, self.metric)

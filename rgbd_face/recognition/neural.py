@@ -1,17 +1,19 @@
 """A neural classifier, trained in the classify phase."""
 
-from typing import Annotated
+from typing import Annotated, ClassVar
 
 import torch
 from pydantic import Field, PositiveInt
 from torch import Tensor, nn
 from torch.nn.functional import cross_entropy
 
+from rgbd_face.ops.pca import MOST_SAMPLES, pca_whitening
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Classifier, Labelled
+from rgbd_face.recognition.phase import Phase
+from rgbd_face.recognition.task import Group, Task
 
 Share = Annotated[float, Field(ge=0, lt=1)]
-_PCA_SAMPLES = 4096
 
 
 class NeuralClassifier(Classifier):
@@ -28,6 +30,7 @@ class NeuralClassifier(Classifier):
         smoothing: share of each label spread over the other people.
     """
 
+    phases: ClassVar = {"classify": Phase(20, learning_rate=3e-3)}
     images_per_person = 250
     mean: Tensor
     projection: Tensor
@@ -57,31 +60,40 @@ class NeuralClassifier(Classifier):
         )
 
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
-        """Find the components and size the layers, which are still to be trained by `step`."""
-        sample = training.features[torch.randperm(len(training.features))[:_PCA_SAMPLES]]
-        self.mean = sample.mean(0)
-        centred = sample - self.mean
-        _, spread, axes = torch.svd_lowrank(centred, min(self.components, *sample.shape))
-        # Directions that hold only rounding error stay small.
-        projection = axes / spread.clamp(min=float(spread[0]) * 1e-4 + 1e-12) ** self.whitening
-        self.projection = projection / (centred @ projection).std().clamp(min=1e-12)
+        """Find the components and size the layers, which the classify phase then trains."""
+        sample = training.features[torch.randperm(len(training.features))[:MOST_SAMPLES]]
+        self.mean, projection = pca_whitening(sample, self.components, self.whitening)
+        self.projection = projection / ((sample - self.mean) @ projection).std().clamp(min=1e-12)
         subjects = int(training.subjects.max()) + 1
-        self.layers = self._new_layers(axes.shape[1], subjects).to(sample.device)
+        self.layers = self._new_layers(projection.shape[1], subjects).to(sample.device)
         return {}
 
-    def learning_layers(self) -> list[tuple[nn.Module, float]]:
-        return [(self.layers, 1)]
+    def task(self, phase: str) -> Task:
+        return Classification(self)
 
     def project(self, features: Tensor) -> Tensor:
         return torch.cat([(part - self.mean) @ self.projection for part in features.split(1024)])
 
-    def step(self, components: Tensor, subjects: Tensor) -> dict[str, Tensor]:
-        logits = self.layers(components)
-        return {
-            "loss": cross_entropy(logits, subjects, label_smoothing=self.smoothing),
-            "accuracy": (logits.argmax(1) == subjects).float().mean(),
-        }
-
     def forward(self, features: Tensor) -> Tensor:
         """Log probabilities."""
         return self.layers(self.project(features)).log_softmax(1)
+
+
+class Classification(Task):
+    """Cross-entropy on the gallery's people."""
+
+    def __init__(self, classifier: NeuralClassifier) -> None:
+        self.classifier = classifier
+
+    def preprocess(self, features: Tensor) -> Tensor:
+        return self.classifier.project(features)
+
+    def parameter_groups(self) -> list[Group]:
+        return [(self.classifier.layers.parameters(), 1)]
+
+    def loss(self, inputs: Tensor, subjects: Tensor) -> dict[str, Tensor]:
+        logits = self.classifier.layers(inputs)
+        return {
+            "loss": cross_entropy(logits, subjects, label_smoothing=self.classifier.smoothing),
+            "accuracy": (logits.argmax(1) == subjects).float().mean(),
+        }

@@ -15,7 +15,8 @@ from rgbd_face.recognition.base import Descriptor
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
-Modalities = Annotated[tuple[Modality, ...], Field(min_length=1)]
+Modalities = Annotated[tuple[Modality, ...], Field(min_length=1, max_length=3)]
+Bins = Annotated[int, Field(ge=1, le=360)]
 
 
 class PerModality(Descriptor):

@@ -9,7 +9,7 @@ from torch.nn.functional import adaptive_avg_pool2d
 
 from rgbd_face.errors import UserError
 from rgbd_face.ops.intensity import standardise
-from rgbd_face.ops.pca import principal_axes, spread_rows
+from rgbd_face.ops.pca import MOST_SAMPLES, pca_whitening, spread_rows
 from rgbd_face.parts import checked
 from rgbd_face.recognition.pictures import Modalities, PictureDescriptor
 from rgbd_face.structures import Faces
@@ -37,6 +37,7 @@ class Pca(Pixels):
         whitening: 0 leaves their variances as they are, and 1 makes them equal.
     """
 
+    most_fit_faces = 4 * MOST_SAMPLES
     mean: Tensor
     projection: Tensor
 
@@ -61,9 +62,7 @@ class Pca(Pixels):
                 f"PCA needs two different training faces with {' and '.join(self.modalities)}. "
                 "Add training rows, or change descriptor.modalities."
             )
-        self.mean = pixels.double().mean(0).float()
-        axes, spread = principal_axes(pixels - self.mean, min(self.components, len(pixels) - 1))
-        self.projection = axes / spread**self.whitening
+        self.mean, self.projection = pca_whitening(pixels, self.components, self.whitening)
 
     def forward(self, faces: Faces) -> Tensor:
         pixels = super().forward(faces)

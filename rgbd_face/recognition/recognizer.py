@@ -6,7 +6,7 @@ from itertools import chain
 import torch
 from torch import Tensor, nn
 
-from rgbd_face.recognition.base import Classifier, Descriptor
+from rgbd_face.recognition.base import Classifier, Descriptor, Trainable
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.neural import NeuralClassifier
 from rgbd_face.structures import Faces
@@ -44,32 +44,39 @@ class Recognizer(nn.Module):
         return self.get_buffer("_place").device
 
     @property
-    def phases(self) -> dict[str, CrossModalMapping | NeuralClassifier]:
+    def phases(self) -> dict[str, Trainable]:
         """Each phase, in order, and the part that it trains."""
-        phases: dict[str, CrossModalMapping | NeuralClassifier] = {}
-        if isinstance(self.descriptor, CrossModalMapping):
-            phases |= {"pretrain": self.descriptor, "finetune": self.descriptor}
-        if isinstance(self.classifier, NeuralClassifier):
-            phases["classify"] = self.classifier
-        return phases
+        return {name: part for part in (self.descriptor, self.classifier) for name in part.phases}
 
-    def faces_per_pass(self, faces: Faces) -> int:
+    def faces_per_pass(self, side: int) -> int:
+        """How many crops of this side to describe at once."""
         if not (self.device.type == "cuda" and self.descriptor.is_light):
             return FACES_PER_PASS
-        side = max((crops.shape[-1] for crops in faces.tensors().values()), default=1)
         return max(FACES_PER_PASS, _GPU_PIXELS_PER_PASS // side**2)
 
     @torch.no_grad()
     def features(self, faces: Faces) -> Tensor:
         """(N, D) features on this module's device. The faces may be anywhere."""
-        parts = list(faces.batches(self.faces_per_pass(faces))) or [faces]
+        self.descriptor.eval()  # Or dropout and batch statistics would change the features.
+        side = max((crops.shape[-1] for crops in faces.tensors().values()), default=1)
+        parts = list(faces.batches(self.faces_per_pass(side))) or [faces]
         return stack_rows((self.descriptor(part.to(self.device)) for part in parts), len(faces))
 
     @torch.no_grad()
     def classify(self, features: Tensor) -> Tensor:
         """(N, D) -> (N, subjects)."""
+        self.classifier.eval()
         return stack_rows(map(self.classifier, features.split(FACES_PER_PASS)), len(features))
 
     def forward(self, faces: Faces) -> Tensor:
         """(N, subjects); higher is more alike."""
         return self.classify(self.features(faces))
+
+
+class VaNaND(Recognizer):
+    """The thesis's recogniser: pretrain and finetune a grey-to-depth mapping, then classify it."""
+
+    def __init__(
+        self, descriptor: Descriptor | None = None, classifier: Classifier | None = None
+    ) -> None:
+        super().__init__(descriptor or CrossModalMapping(), classifier or NeuralClassifier())

@@ -3,7 +3,7 @@
 from typing import Annotated
 
 import torch
-from pydantic import Field, PositiveInt
+from pydantic import Field
 from torch import Tensor
 
 from rgbd_face.errors import UserError
@@ -12,7 +12,7 @@ from rgbd_face.ops.hog import hog
 from rgbd_face.ops.intensity import to_unit_range
 from rgbd_face.ops.saliency import saliency
 from rgbd_face.parts import checked
-from rgbd_face.recognition.pictures import Modalities, PerModality
+from rgbd_face.recognition.pictures import Bins, Modalities, PerModality
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
@@ -41,7 +41,7 @@ class Rise(PerModality):
         window: Annotated[int, Field(ge=3, le=31)] = 11,
         levels: Annotated[int, Field(ge=2, le=256)] = 32,
         cells: Annotated[int, Field(ge=1, le=8)] = 3,
-        bins: PositiveInt = 9,
+        bins: Bins = 9,
     ) -> None:
         super().__init__()
         if window % 2 == 0:

@@ -36,6 +36,12 @@ class SoftNearest(Classifier):
         self.templates, self.shares = training.features, members / members.sum(0)
         return {}
 
+    def forget(self, subject: int) -> bool:
+        kept = self.shares[:, subject] == 0
+        others = [column for column in range(self.shares.shape[1]) if column != subject]
+        self.templates, self.shares = self.templates[kept], self.shares[kept][:, others]
+        return True
+
     def forward(self, features: Tensor) -> Tensor:
         nearness = (similarity(features, self.templates, "cosine") / self.softness).exp()
         return (nearness @ self.shares).log() * self.softness

@@ -8,7 +8,7 @@ from torch.nn.functional import embedding_bag, normalize
 from rgbd_face.ops.lasso import lasso
 from rgbd_face.ops.pca import principal_axes
 from rgbd_face.parts import checked
-from rgbd_face.recognition.base import Classifier, Labelled
+from rgbd_face.recognition.base import Classifier, Labelled, without_subject
 
 # Values in the largest working tensor, unless a single probe needs more.
 _CPU_BLOCK, _GPU_BLOCK = 2**21, 2**26
@@ -48,6 +48,13 @@ class SparseRepresentation(Classifier):
         self.subjects, order = training.subjects.sort(stable=True)
         self.atoms = self._project(training.features)[order]
         return {}
+
+    def forget(self, subject: int) -> bool:
+        kept, self.subjects = without_subject(self.subjects, subject)
+        # The axes were found on their faces too, so only what the others need of them stays.
+        basis = principal_axes(self.atoms[kept])[0]
+        self.axes, self.atoms = self.axes @ basis, self.atoms[kept] @ basis
+        return True
 
     def forward(self, features: Tensor) -> Tensor:
         people = int(self.subjects[-1]) + 1

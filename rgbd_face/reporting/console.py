@@ -49,6 +49,15 @@ def summary_lines(metrics: dict[str, Any]) -> list[str]:
             if key in result:
                 doubt = ", from too small a sample" if key in result["unsupported"] else ""
                 lines.append(f"  {metric_title(key)}: {rate(result, key)}{doubt}")
+        if result.get("threshold") is not None:
+            lines.append(
+                f"  At the threshold that enroll would store: TPIR {result['tpir']:.1%}, "
+                f"FPIR {result['fpir']:.1%}"
+            )
+        if "accuracy" in result:
+            lines.append(f"  Accuracy on {result['n_pairs']} pairs: {result['accuracy']:.2%}")
         for column, parts in result["breakdown"].items():
             lines += [f"  {column}={name}: {rate(part, 'rank1')}" for name, part in parts.items()]
+    if metrics.get("n_left_out"):
+        lines.append(f"{metrics['n_left_out']} photos showed no face, and count in no figure.")
     return lines

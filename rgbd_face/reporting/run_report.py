@@ -5,6 +5,7 @@ from typing import Any
 
 from torch import Tensor
 
+from rgbd_face.datasets.store import FaceStore
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.phase import Epoch
 from rgbd_face.recognition.recognizer import Recognizer
@@ -12,16 +13,15 @@ from rgbd_face.reporting.console import metric_title, rate, result_label, result
 from rgbd_face.reporting.figures import cmc_figure, loss_figure
 from rgbd_face.reporting.pages import render_page
 from rgbd_face.reporting.pictures import probe_picture, reconstruction_picture, weight_picture
-from rgbd_face.structures import Faces
 
-_FACES_IN_MEAN = 1024
+_FACES_IN_MEAN = 256
 
 
 def render_report(
     metrics: dict[str, Any],
     histories: Mapping[str, Sequence[Epoch]],
     model: Recognizer,
-    faces: Faces,
+    faces: FaceStore,
     probe_rows: Tensor,
 ) -> str:
     probes = faces[probe_rows[:: 1 + len(probe_rows) // _FACES_IN_MEAN]]

@@ -4,9 +4,8 @@ import io
 import pickletools
 import re
 import time
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 from zipfile import ZipFile
 
 import torch
@@ -16,10 +15,11 @@ from pytorch_lightning.callbacks import Checkpoint
 from pytorch_lightning.plugins import TorchCheckpointIO
 from torch import Tensor
 
+from rgbd_face.bundle.migration import upgrade_description
 from rgbd_face.errors import UserError, gist
 from rgbd_face.files.atomic import replacing
+from rgbd_face.files.cache import fingerprint
 from rgbd_face.parts import describe, restore
-from rgbd_face.recognition.learning import Learner
 from rgbd_face.recognition.phase import Epoch
 from rgbd_face.recognition.recognizer import Recognizer
 
@@ -55,7 +55,8 @@ def _read(path: Path) -> _Checkpoint:
                 if step.name == "GLOBAL" and not _TENSOR_PARTS.fullmatch(str(name)):
                     raise ValueError(f"it asks for {name}")
     checkpoint = _Checkpoint.model_validate(torch.load(path, "cpu", weights_only=True))
-    if sum(tensor.nbytes for tensor in checkpoint.state_dict.values()) > size:
+    distinct = {(t.data_ptr(), t.nbytes) for t in checkpoint.state_dict.values()}  # Some are tied.
+    if sum(length for _, length in distinct) > size:
         raise ValueError("its tensors are larger than the file")
     return checkpoint
 
@@ -68,19 +69,21 @@ def load_weights(model: Recognizer, phase: str, path: Path) -> list[Epoch]:
         raise UserError(
             f"{path} is not a checkpoint ({gist(error)}). Name a .ckpt that train wrote."
         ) from None
-    state = checkpoint.state_dict
+    state = {k: v for k, v in checkpoint.state_dict.items() if not k.startswith("head.")}
     try:
-        if phase == "classify":
+        if model.phases[phase] is model.classifier:
             if checkpoint.subjects != model.subjects:
                 raise ValueError("it was not trained to classify these people")
-            if checkpoint.descriptor != describe(model.descriptor):
+            if fingerprint(upgrade_description(checkpoint.descriptor)) != fingerprint(
+                describe(model.descriptor)
+            ):
                 raise ValueError("its descriptor has other settings")
             restore(model, state)
         else:
             own = {k.partition(".")[2]: v for k, v in state.items() if k.startswith("descriptor.")}
             model.descriptor.load_state_dict(own)
-    except (ValueError, RuntimeError) as error:
-        reason = str(error).splitlines()[-1].strip()
+    except (ValueError, RuntimeError, LookupError, TypeError) as error:
+        reason = str(error).splitlines()[-1].strip()[:200]
         raise UserError(f"{phase}.checkpoint={path} does not fit this model: {reason}") from None
     return checkpoint.history
 
@@ -100,16 +103,19 @@ class WholeOrNothing(TorchCheckpointIO):
 class PhaseRecorder(Checkpoint):
     """Saves a phase's last weights to `finished`, and until then a state to resume from."""
 
-    def __init__(self, finished: Path, on_epoch: Callable[[Epoch], None] | None) -> None:
+    def __init__(self, finished: Path) -> None:
         self.finished, self.unfinished = finished, finished.with_suffix(".unfinished.ckpt")
-        self.on_epoch, self.saved_at = on_epoch, time.monotonic()
+        self.saved_at = time.monotonic()
 
     def on_train_epoch_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        is_last = trainer.should_stop or trainer.global_step == trainer.max_steps
+        is_last |= trainer.current_epoch + 1 == trainer.max_epochs
         is_due = time.monotonic() - self.saved_at >= SECONDS_BETWEEN_SAVES
-        if trainer.current_epoch + 1 == trainer.max_epochs:
-            trainer.save_checkpoint(self.finished, weights_only=True)
-        elif trainer.strategy.broadcast(is_due):  # Processes must agree, and their clocks do not.
+        # Processes must agree, and their clocks do not.
+        if trainer.strategy.broadcast(is_due and not is_last):
             trainer.save_checkpoint(self.unfinished, weights_only=False)
             self.saved_at = time.monotonic()
-        if self.on_epoch:
-            self.on_epoch(cast(Learner, pl_module).history[-1])
+
+    def on_train_end(self, trainer: Trainer, pl_module: LightningModule) -> None:
+        if not trainer.received_sigterm:
+            trainer.save_checkpoint(self.finished, weights_only=True)

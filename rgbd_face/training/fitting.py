@@ -1,31 +1,34 @@
 """Fitting a recogniser to one split: its descriptor, then its classifier."""
 
 import logging
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
+from typing import Any
 
-import numpy as np
+import pandas as pd
 import torch
 from torch import Tensor
 
+from rgbd_face.datasets.store import FaceStore
 from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cached
 from rgbd_face.ops.augmentation import Augmenter
+from rgbd_face.ops.pca import spread_rows
 from rgbd_face.parts import describe
-from rgbd_face.recognition.base import Descriptor, Labelled
-from rgbd_face.recognition.mapping import CrossModalMapping
-from rgbd_face.recognition.neural import NeuralClassifier
-from rgbd_face.recognition.phase import Epoch, Phase
-from rgbd_face.recognition.recognizer import Recognizer, stack_rows
+from rgbd_face.recognition.base import Labelled
+from rgbd_face.recognition.phase import Epoch
+from rgbd_face.recognition.recognizer import FACES_PER_PASS, Recognizer, stack_rows
+from rgbd_face.recognition.task import Task
 from rgbd_face.structures import Faces, Split
-from rgbd_face.structures.faces import Modality
+from rgbd_face.structures.faces import real_subjects
+from rgbd_face.training import datamodule
 from rgbd_face.training.checkpoints import load_weights
-from rgbd_face.training.examples import Examples, choose_examples
-from rgbd_face.training.phases import PhaseData, run_phase
+from rgbd_face.training.datamodule import FaceExamples, FeatureExamples, PhaseData
+from rgbd_face.training.examples import Examples, choose_examples, thinned
+from rgbd_face.training.learner import Learner
 from rgbd_face.training.schedule import Schedule
-from rgbd_face.training.tracker import Tracker
+from rgbd_face.training.trainer import run_phase, trainer_options
 
 log = logging.getLogger(__name__)
 
@@ -34,175 +37,159 @@ log = logging.getLogger(__name__)
 class Fitting:
     """One model being fitted in place. `histories` and `chosen` fill in as it goes.
 
-    pretraining: the faces of the pretrain phase, if it runs.
-    folder: where checkpoints go. Pretraining does not depend on the split, so it is shared.
+    pretraining: the faces of a task that asks for them, if its phase runs.
+    folder: where checkpoints go. A phase that does not depend on the split is shared.
+    trainer: from `trainer_options`.
     prefix: starts the names of this split's checkpoints and curves.
     shuffle_labels: deal the gallery's names out at random, as a control.
     """
 
     model: Recognizer
-    faces: Faces
+    store: FaceStore
     split: Split
     schedule: Schedule
     augmenter: Augmenter
-    pretraining: Faces | None
+    pretraining: FaceStore | None
     seed: int
     folder: Path
-    tracker: Tracker
+    trainer: Mapping[str, Any] | None = None
     prefix: str = ""
     shuffle_labels: bool = False
-    processes: int = 1
     histories: dict[str, list[Epoch]] = field(default_factory=dict)
     chosen: dict[str, float] = field(default_factory=dict)
 
-    def run(self) -> None:
-        subjects, gallery = _number_subjects(self.faces, self.split.gallery)
-        self.model.subjects = subjects
-        mapping = self.model.descriptor
-        torch.manual_seed(self.seed)
-        if type(mapping).fit is not Descriptor.fit:  # Else copying the faces would be wasted.
-            mapping.fit(self.faces[self.split.train])
-        if isinstance(mapping, CrossModalMapping):
-            mapping.cpu().reset_parameters()  # So that a seed starts every device alike.
-            mapping.to(self.model.device)
-            self._phase("pretrain", partial(self._pretrain_data, mapping))
-            self._phase("finetune", partial(self._finetune_data, mapping))
+    def __post_init__(self) -> None:
+        rows, most = self.split.gallery, self.schedule.most_enrolled
+        # The gallery's rows that are enrolled, and for every row its person's column, or -1.
+        self.enrolled = thinned(rows, _number_subjects(self.store, rows)[1][rows], most)
+        self.model.subjects, self.person = _number_subjects(self.store, self.enrolled)
+        if len(self.enrolled) < len(rows):
+            log.info(f"Enrolling {len(self.enrolled)} of {len(rows)}: see schedule.most_enrolled.")
         if self.shuffle_labels:
-            gallery = gallery[torch.randperm(len(gallery), generator=self._generator())]
-        if "classify" in self.model.phases:
-            self._phase("classify", partial(self._classify_data, gallery))
-        else:
-            self._fit_classifier(gallery)
+            dealt = self.enrolled[torch.randperm(len(self.enrolled), generator=self._generator())]
+            self.person[self.enrolled] = self.person[dealt]
+
+    def run(self, frozen: bool = False) -> None:
+        """With `frozen`, the descriptor is taken as it is."""
+        descriptor, classifier = self.model.eval().descriptor, self.model.classifier
+        torch.manual_seed(self.seed)
+        if descriptor.has_fit and not frozen:
+            rows = self.split.train
+            some = spread_rows(len(rows), descriptor.most_fit_faces or len(rows))
+            descriptor.fit(self.store[rows[some]])
+        for name in () if frozen else descriptor.phases:
+            self._phase(name, descriptor.task(name), self._face_examples)
+        for name in classifier.phases:
+            self._phase(name, classifier.task(name), self._feature_examples)
+        if not classifier.phases:
+            self._fit_classifier()
         self.model.eval()
 
     def features(self, examples: Examples) -> Tensor:
         """(n, D) on the model's device. Those of a descriptor that learns nothing are cached."""
         model = self.model
 
-        def compute() -> Tensor:
-            stream = self._stream(examples, self.faces, model.descriptor.reads)
-            return stack_rows(map(model.features, stream), len(examples.rows))
+        def compute() -> dict[str, Tensor]:
+            stream = examples.stream(self.store, self.augmenter, model)
+            return {"features": stack_rows(map(model.features, stream), len(examples.rows))}
 
         # A learnt descriptor is new every run, and the cache cannot tell when a user's is edited.
-        is_ours = type(model.descriptor).__module__.startswith("rgbd_face.")
-        if "finetune" in model.phases or not is_ours:
-            return compute()
+        if model.descriptor.phases or not type(model.descriptor).__module__.startswith(
+            "rgbd_face."
+        ):
+            return compute()["features"]
         descriptor = (describe(model.descriptor), model.descriptor.state_dict())
-        inputs = (descriptor, self.faces.tensors(), vars(examples), describe(self.augmenter))
-        stored = cached("features", inputs, lambda: {"features": compute()})
+        inputs = (descriptor, self.store.identity, vars(examples), describe(self.augmenter))
+        stored = cached("features", inputs, compute, real_subjects(self.store.labels))
         return stored["features"].to(model.device)
-
-    def _stream(self, examples: Examples, faces: Faces, read: Sequence[str]) -> Iterator[Faces]:
-        # The plain augmenter treats each modality apart, so the mapping is spared those not `read`.
-        if "finetune" in self.model.phases and type(self.augmenter) is Augmenter:
-            faces = Faces(**{name: getattr(faces, name) for name in read})
-        size = self.model.faces_per_pass(faces)
-        return examples.stream(faces, self.augmenter, self.model.device, size)
 
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed)
 
-    def _phase(self, name: str, prepare: Callable[[], PhaseData]) -> None:
-        settings: Phase = getattr(self.schedule, name)
-        if self.schedule.is_superseded(name, list(self.model.phases)):
+    def _phase(
+        self, name: str, task: Task, examples: Callable[[str, Task], list[datamodule.Examples]]
+    ) -> None:
+        model, settings = self.model, self.schedule.phases_of(self.model).get(name)
+        if settings is None:  # A later phase's checkpoint holds its result.
             return
-        label = name if name == "pretrain" else f"{self.prefix}{name}"
-        finished = self.folder / f"{label}.ckpt"
-        if finished.exists():
-            self.histories[name] = load_weights(self.model, name, finished)
-            return
-        if settings.checkpoint:
-            load_weights(self.model, name, settings.checkpoint)
-        if not settings.skip:
-            training, validation = data = prepare()
-            log.info(f"{label}: {len(training[0])} images, and {len(validation[0])} to validate")
-            self.histories[name] = run_phase(
-                self.model,
+        label = name if task.is_general else f"{self.prefix}{name}"
+        finished, device = self.folder / f"{label}.ckpt", model.device
+        if not finished.exists():
+            if settings.checkpoint:
+                load_weights(model, name, settings.checkpoint)
+            if settings.skip:
+                return
+            torch.manual_seed(self.seed)
+            training, validation = examples(name, task)
+            log.info(f"{label}: {len(training)} images, and {len(validation)} to validate")
+            run_phase(
+                Learner(model, task, settings, label, self.seed),
+                PhaseData(training, validation, self.augmenter, settings.batch_size, self.seed),
+                self.trainer or trainer_options(None, device, 1),
+                finished,
                 name,
-                settings,
-                data,
-                checkpoint=finished,
-                seed=self.seed,
-                processes=self.processes,
-                on_epoch=partial(self.tracker.epoch, label),
             )
+        self.histories[name] = load_weights(model.to(device), name, finished)
 
-    def _pairs(
-        self, mapping: CrossModalMapping, faces: Faces, rows: Tensor, source: Modality
-    ) -> PhaseData:
-        sets = []
-        people = _number_subjects(faces, rows)[1]
-        for examples in choose_examples(
-            rows, people, self.schedule.pairs_per_person, self.schedule, self.seed
-        ):
-            stream = self._stream(examples, faces, (source, mapping.target))
-            pairs = [(mapping.pixels(part, source), mapping.goal(part)) for part in stream]
-            pixels, goals = (torch.cat(column) for column in zip(*pairs, strict=True))
-            if mapping.shuffle_targets:
-                goals = goals[torch.randperm(len(goals), generator=self._generator())]
-            sets.append([pixels, goals])
-        mapping.start_from_mean(sets[0][1])
-        return sets
-
-    def _pretrain_data(self, mapping: CrossModalMapping) -> PhaseData:
-        faces, source = self.pretraining, mapping.source
-        assert faces is not None
-        if source == "ir" and faces.ir is None:
-            log.info("The pretraining set has no infrared, so its grey stands in.")
-            source = "rgb"
-        rows = _rows_with(faces, torch.arange(len(faces)), (source, mapping.target), "pretrain")
-        return self._pairs(mapping, faces, rows, source)
-
-    def _finetune_data(self, mapping: CrossModalMapping) -> PhaseData:
-        needs = (mapping.source, mapping.target)
-        rows = _rows_with(self.faces, self.split.train, needs, "finetune")
-        count = max(self.schedule.finetune_least, self.schedule.finetune_share * len(self.faces), 1)
-        drawn = torch.randperm(len(rows), generator=self._generator())[: round(count)]
-        return self._pairs(mapping, self.faces, rows[drawn.sort().values], mapping.source)
-
-    def _labelled(self, gallery: Tensor) -> list[Labelled]:
-        """The classifier's training and validation features."""
-        classifier, rows, wanted = (
-            self.model.classifier,
-            self.split.gallery,
-            self.schedule.images_per_person,
+    def _face_examples(self, name: str, task: Task) -> list[datamodule.Examples]:
+        """A descriptor's training and validation faces."""
+        store, rows = self.store, self.split.train
+        if task.data == "pretraining":
+            assert self.pretraining is not None
+            store, rows = self.pretraining, torch.arange(len(self.pretraining))
+        for modality in (needs := task.needs(store.modalities)):
+            if not len(rows := rows[store.have(modality)[rows]]):
+                raise UserError(
+                    f"The {name} phase needs faces with {' and '.join(needs)}, and none has "
+                    f"{modality}. Add it, or set {name}.skip=true."
+                )
+        if task.data == "share":
+            count = max(self.schedule.finetune_least, self.schedule.finetune_share * len(store), 1)
+            drawn = torch.randperm(len(rows), generator=self._generator())[: round(count)]
+            rows = rows[drawn.sort().values]
+        people, person = _number_subjects(store, rows)
+        training, validation = choose_examples(
+            rows, person[rows], self.schedule.pairs_per_person, self.schedule, self.seed
         )
-        wanted = classifier.images_per_person if wanted is None else wanted
-        person = torch.full((len(self.faces),), -1).index_put((rows,), gallery)
+
+        def sample(most: int) -> Iterator[tuple[Faces, Tensor]]:
+            for part in thinned(training.real, person[training.real], most).split(FACES_PER_PASS):
+                yield store.read(part, needs).to(device), person[part].to(device)
+
+        device = self.model.device
+        task.prepare(len(people), sample)
+        plain = 0 if task.augment_all else len(training.real), len(validation.real)
+        return [
+            FaceExamples(store, needs, each.rows, person[each.rows], count)
+            for each, count in zip((training, validation), plain, strict=True)
+        ]
+
+    def _feature_examples(self, name: str, task: Task) -> list[datamodule.Examples]:
+        """A classifier's. They are worked out once, since the descriptor no longer changes."""
+        is_started = name in self.schedule.checkpoints(self.model)
+        sets = self._labelled() if is_started else self._fit_classifier()
+        return [FeatureExamples(task.preprocess(f).cpu(), people.cpu()) for f, people in sets]
+
+    def _labelled(self) -> list[Labelled]:
+        """The gallery's training and validation features."""
+        classifier, rows, wanted = self.model.classifier, self.enrolled, self.schedule
+        count = wanted.images_per_person
+        count = classifier.images_per_person if count is None else count
         sets = choose_examples(
-            rows, gallery, wanted, self.schedule, self.seed, classifier.validates
+            rows, self.person[rows], count, wanted, self.seed, classifier.validates
         )
-        return [Labelled(self.features(e), person[e.rows].to(self.model.device)) for e in sets]
+        return [Labelled(self.features(e), self.person[e.rows].to(self.model.device)) for e in sets]
 
-    def _fit_classifier(self, gallery: Tensor) -> list[Labelled]:
-        training, validation = sets = self._labelled(gallery)
+    def _fit_classifier(self) -> list[Labelled]:
+        training, validation = sets = self._labelled()
         torch.manual_seed(self.seed)
+        self.model.classifier.adapt_to(self.model.descriptor)
         self.chosen = self.model.classifier.fit(training, validation)
         return sets
 
-    def _classify_data(self, gallery: Tensor) -> PhaseData:
-        classifier = self.model.classifier
-        assert isinstance(classifier, NeuralClassifier)
-        is_started = self.schedule.classify.checkpoint is not None
-        sets = self._labelled(gallery) if is_started else self._fit_classifier(gallery)
-        return [(classifier.project(features), subjects) for features, subjects in sets]
 
-
-def _number_subjects(faces: Faces, rows: Tensor) -> tuple[list[str], Tensor]:
-    """The names in `rows`, sorted, and each row's position among them."""
-    assert faces.labels is not None
-    names, numbers = np.unique(
-        faces.labels["subject"].to_numpy()[rows.numpy()], return_inverse=True
-    )
-    return names.tolist(), torch.from_numpy(numbers)
-
-
-def _rows_with(faces: Faces, rows: Tensor, needs: Sequence[Modality], phase: str) -> Tensor:
-    for modality in needs:
-        rows = rows[faces.have(modality)[rows]]
-        if not len(rows):
-            raise UserError(
-                f"The {phase} phase needs faces with {' and '.join(needs)}, and none has "
-                f"{modality}. Add it, or set {phase}.skip=true."
-            )
-    return rows
+def _number_subjects(store: FaceStore, rows: Tensor) -> tuple[list[str], Tensor]:
+    """The names in `rows`, sorted, and for every row of the store its place among them, or -1."""
+    subjects = store.labels["subject"]
+    names = sorted(subjects.iloc[rows.numpy()].unique())
+    return names, torch.from_numpy(pd.Index(names).get_indexer(subjects))

@@ -1,57 +1,50 @@
 """How a recogniser is trained."""
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
 
-from pydantic import Field, NonNegativeInt
+from pydantic import Field, NonNegativeInt, PositiveInt
 from pydantic.dataclasses import dataclass
 
 from rgbd_face.recognition.phase import Phase
+from rgbd_face.recognition.recognizer import Recognizer
 
 
 @dataclass(frozen=True, config={"extra": "forbid"})
 class Schedule:
-    """The three phases, and the images that each learns from.
+    """The settings of each phase, and the images that it learns from.
 
+    pretrain, finetune, classify, learn: where one is None, and for a phase of any other name, the
+        part's own settings apply.
     finetune_share: share of the whole data set, drawn from its training part, to fine-tune on.
     finetune_least: fine-tune on at least this many faces, where there are as many.
     validation_share: share of each person's training images, their last, that is held out.
-    pairs_per_person: in pretrain and finetune, people with fewer images are topped up to this
-        many with augmented copies.
+    pairs_per_person: in each epoch of a descriptor's phases, people with fewer images are topped
+        up to this many with augmented copies.
     images_per_person: the same for the gallery; by default what suits the classifier.
-    most_copies: a bound on one phase's copies, and so on memory.
+    most_copies: a bound on one epoch's copies, and on the gallery's.
+    most_enrolled: a bound on the gallery's real images, and so on memory.
     """
 
-    pretrain: Phase = Phase(epochs=4, learning_rate=3e-3)
-    finetune: Phase = Phase(epochs=4, learning_rate=3e-3)
-    classify: Phase = Phase(epochs=20, learning_rate=3e-3)
+    pretrain: Phase | None = None
+    finetune: Phase | None = None
+    classify: Phase | None = None
     finetune_share: Annotated[float, Field(gt=0, le=1)] = 0.1
     finetune_least: NonNegativeInt = 500
     validation_share: Annotated[float, Field(ge=0, le=0.5)] = 0.1
     pairs_per_person: NonNegativeInt = 50
     images_per_person: NonNegativeInt | None = None
     most_copies: NonNegativeInt = 30_000
+    most_enrolled: PositiveInt = 50_000
+    learn: Phase | None = None
 
-    @property
-    def checkpoints(self) -> list[Path]:
-        phases = (self.pretrain, self.finetune, self.classify)
-        return [phase.checkpoint for phase in phases if phase.checkpoint]
+    def phases_of(self, model: Recognizer) -> dict[str, Phase]:
+        """The model's phases and their settings, from the last that starts at a checkpoint."""
+        phases: dict[str, Phase] = {}
+        for name, part in model.phases.items():
+            settings = getattr(self, name, None) or part.phases[name]
+            phases = {**({} if settings.checkpoint else phases), name: settings}
+        return phases
 
-    def is_superseded(self, name: str, phases: Sequence[str]) -> bool:
-        """Whether one of a model's `phases` after `name` starts from a checkpoint."""
-        return any(getattr(self, later).checkpoint for later in phases[phases.index(name) + 1 :])
-
-    def has_seen_the_data(self, phases: Sequence[str]) -> bool:
-        """Whether the model starts from weights that were fitted to some split of the data."""
-        return any(getattr(self, name).checkpoint for name in phases if name != "pretrain")
-
-    def pretraining_used(self, phases: Sequence[str], face_set: str) -> str | None:
-        """In words; None for a model that has no such phase."""
-        if "pretrain" not in phases:
-            return None
-        if self.is_superseded("pretrain", phases) or (
-            self.pretrain.skip and self.pretrain.checkpoint
-        ):
-            return "whatever the checkpoint had"
-        return "none" if self.pretrain.skip else face_set
+    def checkpoints(self, model: Recognizer) -> dict[str, Path]:
+        return {name: p.checkpoint for name, p in self.phases_of(model).items() if p.checkpoint}

@@ -16,21 +16,20 @@ from torch import Tensor
 from rgbd_face.datasets.face_set import FaceSet
 from rgbd_face.datasets.manifest import Manifest
 from rgbd_face.datasets.protocols import CrossSession
+from rgbd_face.datasets.store import FaceStore
 from rgbd_face.devices import deterministic
 from rgbd_face.files.images import millimetres, write_picture
 from rgbd_face.metrics.scores import Scores
 from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.recognition.base import Labelled
-from rgbd_face.recognition.learning import VaNaND
 from rgbd_face.recognition.nearest import NearestNeighbour
 from rgbd_face.recognition.pixels import Pixels
-from rgbd_face.recognition.recognizer import Recognizer
+from rgbd_face.recognition.recognizer import Recognizer, VaNaND
 from rgbd_face.simulation.dataset import SimulatedFaces
 from rgbd_face.structures import Faces
 from rgbd_face.training.fitting import Fitting
 from rgbd_face.training.schedule import Schedule
-from rgbd_face.training.tracker import Tracker
 from scripts.speed.bench import Bench, require
 
 # KaspAROV's size. The thesis trains on half of its faces and tests on the other half.
@@ -52,9 +51,9 @@ def many_faces(people: int, count: int, device: torch.device) -> Faces:
 def vanand(bench: Bench, faces: Faces, pretraining: Faces) -> None:
     """From crops on the host to the last checkpoint, at default settings."""
     split, model = CrossSession().split(faces.labels, 0), VaNaND().to(bench.device)
-    settings = (Schedule(), Augmenter(), pretraining, 0)
+    settings = (Schedule(), Augmenter(), FaceStore.of(pretraining), 0)
     with tempfile.TemporaryDirectory() as folder, deterministic(bench.device):
-        fitting = Fitting(model, faces, split, *settings, Path(folder), Tracker())
+        fitting = Fitting(model, FaceStore.of(faces), split, *settings, Path(folder))
         with redirect_stdout(StringIO()):  # The progress bars would break up the table.
             timing = bench.time_once(fitting.run)
     # These are copies of the faces that it trained on, so this shows only that it learns.

@@ -18,6 +18,7 @@ OVERRIDES = {
     "rise": FEW_TREES,
     "mrise": FEW_TREES,
     "embedder": ["embedder=dlib", "embedder.path={shared}/weights/dlib_face_resnet.onnx"],
+    "network": ["backbone.name=test_resnet", "backbone.pretrained=false", "learn.epochs=1"],
     # It trains on 4 simulated people for 2 steps, and not on 3000 for thousands.
     "fusion": [
         *("embedder=dlib", "embedder.path={shared}/weights/dlib_face_resnet.onnx"),

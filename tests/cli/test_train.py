@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from rgbd_face.training import checkpoints
+from rgbd_face.training.learner import Learner
 
 ROOT = Path(__file__).parents[2]
 RAP3DF = ("data=manifest", "protocol=given", "breakdown=[half]")
@@ -50,14 +51,16 @@ def test_an_interrupted_run_resumes_to_the_same_scores(
     train(*keys, out="whole")
     epochs = []
 
-    def interrupt(self, name, figures):
-        epochs.append((name, figures["epoch"]))
-        if len(epochs) == epochs.count((phase, 2)) * stop:
-            raise KeyboardInterrupt
+    start_epoch = Learner.on_train_epoch_start
 
-    stop = 2 if phase == "pretrain" else 6
+    def interrupt(self):
+        if (self.label, self.current_epoch) == (phase, 2) and not self.trainer.ckpt_path:
+            raise KeyboardInterrupt
+        epochs.append((self.label, self.current_epoch))
+        start_epoch(self)
+
     monkeypatch.setattr(checkpoints, "SECONDS_BETWEEN_SAVES", 0)
-    monkeypatch.setattr("rgbd_face.cli.wandb_logger.WandbTracker.epoch", interrupt)
+    monkeypatch.setattr(Learner, "on_train_epoch_start", interrupt)
     assert cli("train", *small, *keys, "out=cut")[0] != 0
     assert not (tmp_path / "cut/metrics.json").exists()
     assert f"Resuming {phase}" in train(*keys, out="cut")["output"]

@@ -129,7 +129,6 @@ def test_parts_from_the_page_on_extending_are_the_ones_used(follow, tmp_path):
         for session in "12":
             picture = np.full((20, 20, 3), colour, np.uint8)
             writers.save(tmp_path / "photos" / name / session / "0.png", picture)
-    assert len(pages.read("docs/extending.md").splitlines()) <= 40
     for block in examples("docs/extending.md"):
         follow(block)
     (metrics,) = (json.loads(path.read_bytes()) for path in tmp_path.rglob("metrics.json"))

@@ -17,7 +17,7 @@ def test_probes_need_no_depth(faces, features, length, device):
 def test_holes_teach_nothing(faces):
     mapping = CrossModalMapping(hidden=8)
     holed = replace(faces, depth=faces.depth.index_fill(2, torch.arange(32), 0))
-    mapping.step(mapping.pixels(holed), mapping.goal(holed))["loss"].backward()
+    mapping.task("finetune").loss(holed, None)["loss"].backward()
     upper, lower = mapping.decoder.bias.grad.chunk(2)
     assert upper.count_nonzero() == 0
     assert lower.count_nonzero() > 1500

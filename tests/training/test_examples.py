@@ -1,6 +1,6 @@
 import torch
 
-from rgbd_face.training.examples import choose_examples
+from rgbd_face.training.examples import choose_examples, thinned
 from rgbd_face.training.schedule import Schedule
 
 
@@ -18,3 +18,10 @@ def test_the_last_images_are_held_out_and_never_copied_into_training():
 def test_copies_are_bounded():
     rows = torch.arange(50)
     assert len(choose_examples(rows, rows, 250, Schedule(most_copies=100), 0)[0].copied) == 100
+
+
+def test_a_thinned_gallery_keeps_everyone():
+    subjects = torch.tensor([0] * 900 + [1] + [2] * 99)
+    kept = thinned(torch.arange(1000), subjects, 100)
+    assert subjects[kept].bincount().tolist() == [90, 1, 10]
+    assert kept[:90].diff().tolist() == [10] * 89

@@ -2,18 +2,20 @@ from dataclasses import replace
 
 import pytest
 import torch
+from pytorch_lightning import Callback
 
 from rgbd_face.datasets.protocols import CrossSession
+from rgbd_face.datasets.store import FaceStore
 from rgbd_face.devices import deterministic
 from rgbd_face.ops.augmentation import Augmenter
-from rgbd_face.recognition.learning import VaNaND
 from rgbd_face.recognition.mapping import CrossModalMapping
 from rgbd_face.recognition.phase import Phase
+from rgbd_face.recognition.recognizer import VaNaND
 from rgbd_face.training import checkpoints
 from rgbd_face.training.examples import choose_examples
 from rgbd_face.training.fitting import Fitting
 from rgbd_face.training.schedule import Schedule
-from rgbd_face.training.tracker import Tracker
+from rgbd_face.training.trainer import trainer_options
 
 BRIEF = Phase(epochs=3, learning_rate=3e-3, batch_size=16)
 SCHEDULE = Schedule(BRIEF, BRIEF, BRIEF, most_copies=66)
@@ -23,21 +25,21 @@ class Cut(Exception):
     pass
 
 
-class Cutting(Tracker):
+class Cutting(Callback):
     def __init__(self, phase):
         self.phase = phase
 
-    def epoch(self, phase, figures):
-        if (phase, figures["epoch"]) == (self.phase, 2):
+    def on_train_epoch_start(self, trainer, learner):
+        if (learner.label, trainer.current_epoch) == (self.phase, 2) and not trainer.ckpt_path:
             raise Cut
 
 
 def fit(faces, folder, device, cut=None, schedule=SCHEDULE, noise=0.2):
     model = VaNaND(CrossModalMapping(hidden=32, noise=noise)).to(device)
-    split = CrossSession().split(faces.labels, 0)
-    settings = (schedule, Augmenter(), faces, 0)
+    store, split = FaceStore.of(faces), CrossSession().split(faces.labels, 0)
+    trainer = trainer_options({"callbacks": [Cutting(cut)]}, device, 1)
     folder.mkdir(exist_ok=True)
-    fitting = Fitting(model, faces, split, *settings, folder, Cutting(cut))
+    fitting = Fitting(model, store, split, schedule, Augmenter(), store, 0, folder, trainer)
     with deterministic(device):
         fitting.run()
     return fitting
@@ -63,7 +65,7 @@ def test_an_epochs_figures_are_means_over_faces(faces, tmp_path, device):
     people = torch.tensor([model.subjects.index(name) for name in faces.labels["subject"]])
     held = choose_examples(rows, people[rows], 250, still, seed=0)[1]
     components = model.classifier.project(fitting.features(held))
-    expected = model.classifier.step(components, people[held.rows].to(device))
+    expected = model.classifier.task("classify").loss(components, people[held.rows].to(device))
     last = fitting.histories["classify"][-1]
     assert last["val_loss"] == pytest.approx(expected["loss"].item(), rel=1e-5)
     assert last["val_accuracy"] == pytest.approx(expected["accuracy"].item())

@@ -1,0 +1,1 @@
+_target_: rgbd_face.recognition.matcher.Matcher

@@ -1,0 +1,3 @@
+# Normalised softmax, with no margin.
+_target_: rgbd_face.recognition.losses.Softmax
+scale: 16
