@@ -59,7 +59,10 @@ class Recognizer(nn.Module):
         """(N, D) features on this module's device. The faces may be anywhere."""
         self.descriptor.eval()  # Or dropout and batch statistics would change the features.
         side = max((crops.shape[-1] for crops in faces.tensors().values()), default=1)
-        parts = list(faces.batches(self.faces_per_pass(side))) or [faces]
+        if not len(faces):  # Many networks cannot take an empty batch.
+            blank = {name: c.new_zeros(1, *c.shape[1:]) for name, c in faces.tensors().items()}
+            return self.descriptor(Faces(**blank).to(self.device))[:0]
+        parts = faces.batches(self.faces_per_pass(side))
         return stack_rows((self.descriptor(part.to(self.device)) for part in parts), len(faces))
 
     @torch.no_grad()

@@ -75,7 +75,7 @@ def trainer_options(
         raise UserError("processes and trainer.devices both say how many. Give one of them.")
     options |= {"accelerator": device.type, "callbacks": [c for c in callbacks if c is not None]}
     try:
-        count = _trainer(options, "", Path()).num_devices
+        count = _trainer(options, "", Path("trial.ckpt")).num_devices
     except (MisconfigurationException, ValueError, TypeError) as error:
         key = "processes, or a key under trainer," if processes > 1 else "A key under trainer"
         raise UserError(f"{key} is refused by Lightning: {gist(error)}") from None

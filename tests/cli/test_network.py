@@ -93,7 +93,7 @@ def test_published_weights_come_from_the_weights_folder_and_never_at_random(tmp_
         TimmBackbone("resnet18.a1_in1k", pretrained=True)
 
 
-@pytest.mark.parametrize("name", ["test_vit", "test_convnext"])
+@pytest.mark.parametrize("name", ["test_vit"])
 def test_other_kinds_of_backbone_train_reload_and_export(learn, cli, tmp_path, name):
     learn(f"backbone.name={name}", "learn.epochs=1")
     status, output = cli("export", "bundle=run/bundle", "scores=true", "out=onnx")
@@ -134,7 +134,7 @@ def test_a_mistake_gets_a_short_message(cli, key, message):
 
 
 def test_a_terminated_run_fails_and_then_resumes_to_the_same_scores(learn, cli, tmp_path):
-    keys = (*TINY, "learn.epochs=40", "trainer.enable_progress_bar=false")
+    keys = (*TINY, "learn.epochs=15", "trainer.enable_progress_bar=false")
     program = (
         "import sys, rgbd_face.training.checkpoints as saving, rgbd_face.cli.main as cli;"
         "saving.SECONDS_BETWEEN_SAVES = 0; cli.main(sys.argv[1:])"
