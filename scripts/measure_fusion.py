@@ -24,10 +24,10 @@ from rgbd_face.datasets.geometry import read_geometry
 from rgbd_face.detection.base import Detector
 from rgbd_face.detection.depth import DepthDetector
 from rgbd_face.detection.guided import GuidedDetector
+from rgbd_face.enrolment.templates import Templates
 from rgbd_face.files.images import read_map, read_rgb
 from rgbd_face.gallery.calibration import calibrate
 from rgbd_face.gallery.matching import Matcher
-from rgbd_face.gallery.templates import Templates
 from rgbd_face.metrics.identification import subject_interval
 from rgbd_face.ops.cropping import Cropper, face_median, usual_landmarks
 from rgbd_face.ops.regions import box_regions

@@ -10,8 +10,8 @@ import numpy as np
 import onnxruntime
 import pandas as pd
 
+from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.files.boxes import BOX_COLUMNS
-from rgbd_face.gallery.store import open_gallery
 from scripts.speed.bench import Bench
 
 Network = Callable[[np.ndarray], list[np.ndarray]]

@@ -8,9 +8,9 @@ from pathlib import Path
 import pandas as pd
 import torch
 
-from rgbd_face import Bundle, predict
+from rgbd_face import predict
 from rgbd_face.detection.guided import GuidedDetector
-from rgbd_face.inference.identification import Identifier, views_for
+from rgbd_face.inference.identification import load_identifier
 from rgbd_face.inference.pipeline import Pipeline
 from rgbd_face.sources import Source, SourceSettings
 from rgbd_face.sources.captures import Shot
@@ -84,17 +84,13 @@ class DecodedWalk(AzureReader):
 def from_decoded(bench: Bench, frames: int):
     """The work of `predict` between decoding and writing: registration to names."""
     source, folder = Source("walk", DecodedWalk(bench, frames)), walks(bench)
-    bundle = Bundle.load(folder / "run/bundle", bench.device)
-    identifier = Identifier.load(bundle, folder / "people.db", None)
+    identifier = load_identifier(folder / "people.db", device=bench.device)
     pipeline = Pipeline(GuidedDetector(), None, None, None, bench.device)
 
-    def work() -> list[str]:
-        names = []
-        wanted = views_for(bundle, source)
-        pipeline.follow(
-            source, wanted, lambda _, views: names.append(identifier.identify(views)[0])
-        )
-        return names
+    def work() -> pd.DataFrame:
+        tracks = pipeline.run(source, identifier.describer)
+        shots = tracks.shots
+        return identifier.name_tracks(shots.features, shots.quality, shots.track, tracks.together)
 
     return work
 
