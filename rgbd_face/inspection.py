@@ -18,7 +18,9 @@ from rgbd_face.files.images import MAX_LEVEL, millimetres, write_picture
 from rgbd_face.files.out_folder import claim, place
 from rgbd_face.ops.outlines import outlines, shrink
 from rgbd_face.parts import checked, describe
-from rgbd_face.sources import Recording, Source, SourceSettings, find_recordings
+from rgbd_face.sources import Recording, Source, SourceSettings, survey
+from rgbd_face.sources.geometry import QUICK_LOOK, misfit, one_view
+from rgbd_face.sources.upright import turn_pictures
 from rgbd_face.structures import Frames
 
 log = logging.getLogger(__name__)
@@ -34,6 +36,13 @@ def _grey(image: Tensor) -> Tensor:
     """(1, 1, H, W) as uint8 with three channels. The root keeps dim infrared visible."""
     brightest = image[..., ::8, ::8].quantile(0.99).clamp(min=1e-6)
     return (image / brightest).clamp_(max=1).sqrt_().mul_(255).byte().expand(-1, 3, -1, -1)
+
+
+def _as_stored(frame: Frames, source: Source) -> Frames:
+    pictures: dict[str, Any] = {
+        m: turn_pictures(getattr(frame, m), -source.turn) for m in source.modalities
+    }
+    return Frames(**pictures)
 
 
 def _pictures(frame: Frames, cleanup: nn.Module | None) -> Iterator[tuple[str, Tensor]]:
@@ -72,6 +81,15 @@ def _depth_warnings(source: Source, figures: dict[str, Any]) -> list[str]:
         return [f"{where}: no depth was read, so there is nothing to register or to draw."]
     if figures["range_m"] is None:
         return [f"{where}: no pixel has a depth. Check depth_scale and the calibration."]
+    if "rgb" in source.modalities and not source.reader.live:
+        stated = source.camera if source.camera.depth else None
+        camera = stated or one_view(source.sizes["rgb"], source.sizes["depth"])
+        if fit := misfit(source.edges(QUICK_LOOK), camera):
+            remedy = "Is the calibration this camera's, and is `mirrored` right?"
+            return [
+                f"{where}: by its edges, depth lies {fit.moved:.0f} px in 640 from colour. "
+                + (remedy if stated else "If the overlay agrees, set registered=false.")
+            ]
     return []
 
 
@@ -88,7 +106,7 @@ def _inspect_one(
         skipped = examined and (count - 1) % step
         if skipped or not len(frame := source.load([capture], device)):
             continue
-        for name, picture in [] if examined else _pictures(frame, cleanup):
+        for name, picture in [] if examined else _pictures(_as_stored(frame, source), cleanup):
             with replacing(out / name) as scratch:
                 write_picture(scratch, picture)
         examined += 1
@@ -97,10 +115,11 @@ def _inspect_one(
             histogram += step * torch.bincount(levels, minlength=len(histogram))
     figures = _depth_figures(histogram.cpu()) if "depth" in source.modalities else {}
     settings = source.settings
-    return {
+    summary = {
         "recording": source.name,
         "sensor": settings.sensor or "unknown",
         "simulated": source.simulated,
+        "streams": {m: source.reader.origins.get(m) for m in source.modalities},
         "modes": {m: source.reader.modes.get(m) for m in source.modalities},
         "sizes": source.sizes,
         "frames": count - source.damaged,
@@ -113,9 +132,11 @@ def _inspect_one(
         **figures,
         **settings.model_dump(include={"depth_scale", "depth_encoding", "registered"}),
         "mirrored": bool(settings.mirrored),
+        "turn": source.turn,
         "camera": asdict(source.camera),
-        "warnings": source.warnings + _depth_warnings(source, figures),
     }
+    # Last, since another look at the frames starts their counts again.
+    return summary | {"warnings": source.warnings + _depth_warnings(source, figures)}
 
 
 def _report(summary: dict[str, Any]) -> None:
@@ -125,6 +146,9 @@ def _report(summary: dict[str, Any]) -> None:
     )
     simulated = ", simulated" if summary["simulated"] else ""
     log.info("%s: %s%s; %s", summary["recording"], summary["sensor"], simulated, streams)
+    for name, origin in summary["streams"].items():
+        if origin:
+            log.info("  %s: %s", name, origin)
     log.info("  frames: %(frames)d, unpaired: %(unpaired_frames)d, %(duration_s).2f s", summary)
     if distances := summary.get("range_m"):
         near, middle, far = (distances[key] for key in ("p1", "median", "p99"))
@@ -149,7 +173,8 @@ def inspect(
     Every frame is counted. The first `examine` are decoded, and later ones at ever wider steps.
     Several recordings get a subfolder each; one that fails is raised after the rest are done.
     """
-    device, recordings = choose_device(device), find_recordings(source)
+    device, found = choose_device(device), survey(source, settings)
+    recordings = found.recordings
     settings = settings or SourceSettings()
     if recordings[0].live:
         settings = settings.over(SourceSettings(max_frames=LIVE_FRAMES))
@@ -166,6 +191,14 @@ def inspect(
     results = _RESULTS if alone else [_SUMMARY, *each]
     with claim(out, "inspect", identity, results, overwrite, inputs=[source]):
         summary = run(recordings[0], out) if alone else _inspect_all(recordings, run, out)
+        summary |= {"warnings": found.warnings + summary["warnings"], "unread": found.unread}
+        write_json(out / _SUMMARY, summary)
+    for warning in found.warnings:
+        log.warning("warning: %s", warning)
+    if found.unread:
+        log.info(
+            "Files not read: %d, listed in %s", sum(row["count"] for row in found.unread), _SUMMARY
+        )
     log.info("Wrote %s", out)
     if failed := summary.get("failed"):
         first = summary["warnings"][-failed]
@@ -185,11 +218,9 @@ def _inspect_all(
         except (UserError, OSError) as error:
             failures.append(str(error))
             log.warning("skipped: %s", error)
-    summary = {
+    return {
         "frames": sum(one["frames"] for one in done),
         "warnings": [warning for one in done for warning in one["warnings"]] + failures,
         "failed": len(failures),
         "recordings": done,
     }
-    write_json(out / _SUMMARY, summary)
-    return summary

@@ -20,7 +20,8 @@ from torch import Tensor, nn
 from rgbd_face.ops.cropping import HEAD_REACH
 from rgbd_face.ops.depth_cleanup import KeepDepth, MedianCleanup
 from rgbd_face.ops.depth_enhancement import LayeredBilateral, MarkovRandomField
-from rgbd_face.ops.regions import box_regions, cut_regions
+from rgbd_face.ops.regions import box_regions
+from rgbd_face.ops.roi import roi_align
 from rgbd_face.simulation.recordings import simulate
 from rgbd_face.sources import find_recordings
 
@@ -54,8 +55,8 @@ def samples(seed: int, frames: int) -> Iterator[tuple[str, Tensor, Tensor, Tenso
                 if len(seen):
                     where = torch.zeros(len(seen), dtype=torch.long), box_regions(columns[:, :4])
                     keep = columns[:, 4:] + torch.tensor([-HEAD_REACH, HEAD_REACH])
-                    depths = (cut_regions(d, *where, 64, keep) for d in (frame.depth, truth))
-                    yield "faces", cut_regions(frame.rgb, *where, 64).round().byte(), *depths
+                    depths = (roi_align(d, *where, 64, keep) for d in (frame.depth, truth))
+                    yield "faces", roi_align(frame.rgb, *where, 64).round().byte(), *depths
 
 
 def measure(cleanup: nn.Module, rgb: Tensor, depth: Tensor, truth: Tensor) -> dict[str, float]:

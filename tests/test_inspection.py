@@ -32,11 +32,15 @@ def test_the_real_recording_is_registered_as_the_sdk_does_it(cli, shared, tmp_pa
 
 
 def test_one_bad_recording_fails_the_command_after_the_rest_are_done(cli, shared, tmp_path):
-    status, printed = cli("inspect", f"source={shared / 'data' / 'azure-kinect'}", "out=out")
+    (tmp_path / "all").mkdir()
+    for path in (shared / "data" / "azure-kinect").glob("*.mkv"):
+        (tmp_path / "all" / path.name).symlink_to(path)
+    (tmp_path / "all" / "bad.mkv").write_bytes(b"cut")
+    status, printed = cli("inspect", "source=all", "out=out")
     summary = json.loads((tmp_path / "out" / "summary.json").read_text())
     found = {one["recording"]: one for one in summary["recordings"]}
-    assert (status, summary["failed"], len(found)) == (1, 1, 7)
-    assert "sdk_nocalib.mkv has no calibration" in printed
+    assert (status, summary["failed"], len(found)) == (1, 1, 8)
+    assert "bad.mkv is not a video" in printed
     assert (found["sdk_mjpg"]["frames"], found["sdk_mjpg"]["unpaired_frames"]) == (2, 3)
     assert "no depth was read" in found["sdk_passive_ir"]["warnings"][-1]
     assert not (tmp_path / "out" / "sdk_passive_ir" / "depth").exists()
@@ -89,3 +93,17 @@ def test_a_long_recording_is_counted_in_full_and_sampled_evenly(tmp_path):
 def test_its_own_output_is_not_taken_for_a_recording(tmp_path):
     w.write_folder(tmp_path / "a")
     assert inspect(tmp_path, tmp_path / "first") == inspect(tmp_path, tmp_path / "second")
+
+
+def test_it_says_what_it_took_each_file_for(cli, tmp_path):
+    for n in range(2):
+        w.save(tmp_path / f"take/{n}.jpg", w.color(n))
+        w.save(tmp_path / f"take/{n}.png", w.depth(n))
+    (tmp_path / "take/scan.oni").touch()
+    printed = cli("inspect", "source=take", "out=out")[1]
+    summary, _ = results(tmp_path / "out")
+    assert summary["streams"]["depth"].endswith("0.png to 1.png")
+    assert summary["streams"]["rgb"] in printed
+    reason = ".oni is not a format that is read"
+    assert summary["unread"] == [{"reason": reason, "count": 1, "files": ["scan.oni"]}]
+    assert reason in printed

@@ -8,6 +8,7 @@ defaults:
 
 source: null  # a recording, a frame folder, a folder of either, or azure://0
 modalities: null  # the streams to read, such as [rgb,depth]; all by default
+files: {rgb: null, depth: null, ir: null}  # patterns such as 'left_*.png', if names leave it unclear
 max_frames: null  # stop each recording after this many frames
 
 # The keys of camera.yaml.
@@ -21,6 +22,7 @@ depth: {fx: null, fy: null, cx: null, cy: null, distortion: null, width: null, h
 rotation: null  # 3x3, from depth to colour
 translation: null  # metres, from depth to colour
 calibration: null  # an Azure Kinect's calibration.json, or an iai_kinect2 calibration folder
+turn: null  # degrees clockwise that set the pictures upright: 0, 90, 180 or 270
 fps: null  # of files that are numbered and not timed; 30 by default
 pairing: null  # name, or order to pair the streams' first frames, second frames and so on
 topics: {rgb: null, depth: null, ir: null}  # of a ROS bag

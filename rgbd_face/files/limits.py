@@ -9,6 +9,10 @@ MAX_PIXELS = 80_000_000
 # For camera.yaml and calibrations. An Azure Kinect's, the largest, has about 5,000 bytes.
 MAX_SETTINGS_BYTES = 100_000
 MAX_SETTINGS_VALUES = 10_000
+# For a head model or other .npz. The whole ICT FaceKit has 13 million.
+MAX_ARCHIVE_VALUES = 50_000_000
+# For one compressed piece of a ROS bag. Recorders write about 1 MB, or one picture if that is more.
+MAX_CHUNK_BYTES = 256_000_000
 TOO_LARGE = f"over the limit of {MAX_PIXELS:,} pixels"
 
 

@@ -5,7 +5,8 @@ import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from math import prod
-from typing import BinaryIO, NamedTuple
+from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -38,12 +39,14 @@ def _elements(data: bytes, order: str) -> Iterator[tuple[int, int, int]]:
             at += 8 + length + -length % 8
 
 
-def _content(file: BinaryIO, start: int, is_compressed: bool, length: int) -> bytes:
+def _content(path: Path, start: int, is_compressed: bool, length: int) -> bytes:
     """A variable's first `length` bytes. No more than that is ever unpacked."""
-    file.seek(start)
-    if not is_compressed:
-        return file.read(length)
-    return zlib.decompressobj().decompress(file.read(2 * length + _HEADER_BYTES), length + 8)[8:]
+    with path.open("rb") as file:
+        file.seek(start)
+        if not is_compressed:
+            return file.read(length)
+        packed = file.read(2 * length + _HEADER_BYTES)
+    return zlib.decompressobj().decompress(packed, length + 8)[8:]
 
 
 def _variable(content: Callable[[int], bytes], order: str) -> Variable | None:
@@ -68,14 +71,15 @@ def _variable(content: Callable[[int], bytes], order: str) -> Variable | None:
     return Variable(name, shape, read)
 
 
-def variables(file: BinaryIO) -> Iterator[Variable]:
+def variables(path: Path) -> Iterator[Variable]:
     """Each array of real numbers, known by its header alone until it is read."""
-    order = _BYTE_ORDERS.get(file.read(128)[124:])
-    if order is None:
-        raise ValueError("it is not in MATLAB's format 5 to 7. Save it with the option -v7")
-    while len(tag := file.read(8)) == 8:
-        kind, length = struct.unpack(order + "II", tag)
-        start = file.tell()
-        if variable := _variable(partial(_content, file, start, kind == _COMPRESSED), order):
-            yield variable
-        file.seek(start + length)
+    with path.open("rb") as file:
+        order = _BYTE_ORDERS.get(file.read(128)[124:])
+        if order is None:
+            raise ValueError("it is not in MATLAB's format 5 to 7. Save it with the option -v7")
+        while len(tag := file.read(8)) == 8:
+            kind, length = struct.unpack(order + "II", tag)
+            start = file.tell()
+            if variable := _variable(partial(_content, path, start, kind == _COMPRESSED), order):
+                yield variable
+            file.seek(start + length)

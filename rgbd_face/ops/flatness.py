@@ -4,7 +4,8 @@ import torch
 from torch import Tensor
 
 from rgbd_face.ops.cropping import HEAD_REACH, face_median
-from rgbd_face.ops.regions import box_regions, crop_grid, cut_regions, scale_regions
+from rgbd_face.ops.regions import box_regions, crop_grid, scale_regions
+from rgbd_face.ops.roi import roi_align
 
 # A face whose relief is below this many metres is a picture of one.
 FLAT_RELIEF = 0.0025
@@ -35,7 +36,7 @@ def face_relief(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
     face = box_regions(boxes)
     distance = face_median(depth, frame, face)
     keep = torch.stack([distance - HEAD_REACH, distance + HEAD_REACH], dim=1)
-    cells = cut_regions(depth, frame, scale_regions(face, _INNER), _CELLS, keep).flatten(1)
+    cells = roi_align(depth, frame, scale_regions(face, _INNER), _CELLS, keep).flatten(1)
     valid = (cells > 0).float()
     heights = ((cells - distance[:, None]) * valid)[:, None, :, None]
 

@@ -1,14 +1,10 @@
-"""The outlines of things in depth, and how well they lie on the edges in colour."""
+"""The outlines of things in depth."""
 
 import torch
-from kornia.filters import sobel
-from kornia.morphology import dilation, erosion
 from torch import Tensor
-from torch.nn.functional import conv2d, interpolate
+from torch.nn.functional import interpolate, pad
 
-from rgbd_face.ops.depth_cleanup import FAR, over_square
-
-_SCORING_WIDTH = 320
+from rgbd_face.ops.depth_cleanup import FAR
 
 
 def shrink(rgb: Tensor, depth: Tensor, width: int) -> tuple[Tensor, Tensor]:
@@ -20,26 +16,32 @@ def shrink(rgb: Tensor, depth: Tensor, width: int) -> tuple[Tensor, Tensor]:
     return rgb, interpolate(depth, size, mode="nearest-exact")
 
 
+def _largest(maps: Tensor, size: int) -> Tensor:
+    """Dilation by an odd square, in steps that double, so that a wide one costs little more."""
+    maps, covered = pad(maps, [size // 2] * 4, value=-torch.inf), 1
+    while step := min(covered, size - covered):
+        maps = maps[..., step:].maximum(maps[..., :-step])
+        maps = maps[..., step:, :].maximum(maps[..., :-step, :])
+        covered += step
+    return maps
+
+
 def outlines(depth: Tensor) -> Tensor:
-    """(N, 1, H, W) bool: the near side of each step in depth, and of each shadow or wide hole."""
-    narrow, wide = (depth.shape[-1] // parts * 2 + 1 for parts in (256, 48))
-    behind = over_square(dilation, depth, narrow)
-    farthest = over_square(dilation, depth.where(depth > 0, behind), 3)
-    beside_wide_hole = over_square(dilation, 1 - behind.sign(), narrow + 2) > 0
-    nearest = over_square(erosion, depth.where(depth > 0, FAR), wide)
-    rim = beside_wide_hole & (depth < nearest * 1.1)
-    return ((farthest > depth * 1.05 + 0.05) | rim) & (depth > 0)
+    """The near side of each step in depth, and of each shadow or wide hole.
 
+    Args:
+        depth: (N, 1, H, W) metres; 0 is missing.
 
-def outline_contrast(rgb: Tensor, depth: Tensor, slack: float = 0.0) -> Tensor:
-    """Colour's edge strength on the depth outlines, over its mean: about 1 if they are unrelated.
+    Returns:
+        (N, 1, H, W) bool.
 
-    One figure for the whole batch, at the best shift within `slack` of the picture's width. It is
-    0 without outlines.
+    >>> outlines(torch.tensor([1.0, 1, 3, 3]).expand(1, 1, 2, 4))[0, 0, 0]
+    tensor([False,  True, False, False])
     """
-    rgb, depth = shrink(rgb, depth, _SCORING_WIDTH)
-    strength = sobel(rgb.float()).mean(1, keepdim=True).sqrt_()
-    marked = outlines(depth).float()
-    reach = round(slack * depth.shape[-1])
-    sums = conv2d(strength.transpose(0, 1), marked.transpose(0, 1), padding=reach)
-    return torch.nan_to_num(sums.max() / marked.sum() / strength.mean())
+    narrow, wide = (depth.shape[-1] // parts * 2 + 1 for parts in (256, 16))
+    behind = _largest(depth, narrow)
+    farthest = _largest(depth.where(depth > 0, behind), 3)
+    beside_wide_hole = _largest(1 - behind.sign(), narrow + 2) > 0
+    nearest = -_largest(-depth.where(depth > 0, FAR), wide)
+    rim = beside_wide_hole & (depth < nearest * 1.3)
+    return ((farthest > depth * 1.05 + 0.05) | rim) & (depth > 0)

@@ -1,11 +1,14 @@
 """Reading a user's .npz file."""
 
 from collections.abc import Sequence
+from math import prod
 from pathlib import Path
 
 import numpy as np
 
 from rgbd_face.errors import UserError
+from rgbd_face.files.arrays import npz_variables
+from rgbd_face.files.limits import MAX_ARCHIVE_VALUES
 
 
 def read_arrays(
@@ -15,14 +18,15 @@ def read_arrays(
     if not path.is_file():
         raise UserError(f"{path} is not a file. {remedy}")
     try:
-        with path.open("rb") as file, np.lib.npyio.NpzFile(file) as archive:
-            wanted = [name for name in names or archive.files if name in archive]
-            arrays = {name: np.asarray(archive[name]) for name in wanted}
+        wanted = [array for array in npz_variables(path) if not names or array.name in names]
+        if sum(abs(prod(array.shape)) for array in wanted) > MAX_ARCHIVE_VALUES:
+            raise ValueError(f"it is over the limit of {MAX_ARCHIVE_VALUES:,} numbers")
+        arrays = {array.name: array.read() for array in wanted}
     except Exception as error:  # zipfile, its decompressors and NumPy each raise their own types.
         raise UserError(f"{path} cannot be read as .npz ({error}). {remedy}") from None
     if missing := [name for name in names or () if name not in arrays]:
         raise UserError(f"{path} has no array called {missing[0]}. {remedy}")
     for name, values in arrays.items():
-        if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
+        if not np.isfinite(values).all():
             raise UserError(f"{path}: {name} must hold finite numbers only. {remedy}")
-    return arrays
+    return {name: arrays[name] for name in names or arrays}

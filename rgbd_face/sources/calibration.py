@@ -1,6 +1,7 @@
 """Makers' calibration files, turned into the keys of camera.yaml."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -19,8 +20,14 @@ AZURE_DEPTH_MODES = {
     (1024, 1024): ("WFOV_UNBINNED", 1024, 0, 0),
 }
 KINECT_V2_COLOR, KINECT_V2_DEPTH = (1920, 1080), (512, 424)
+# libfreenect2's registered depth has a blank row above and below the colour picture.
+BIG_DEPTH = (1920, 1082)
 # What picking numbers out of a document of the wrong shape can raise.
 _MALFORMED = (ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError)
+
+
+def same_shape(a: Size, b: Size) -> bool:
+    return abs(a[0] * b[1] / (a[1] * b[0]) - 1) < 0.01
 
 
 def _azure_lens(entry: dict[str, Any], size: Size, sensor: tuple[float, ...]) -> dict[str, Any]:
@@ -101,11 +108,22 @@ def read_iai(folder: Path) -> dict[str, Any]:
     return keys
 
 
+def is_calibration(path: Path) -> bool:
+    return bool(
+        re.fullmatch(r"calibration\.json|calib_(color|ir|pose|depth)\.ya?ml", path.name.lower())
+    )
+
+
 def find_calibration(folder: Path) -> Path | None:
     """A calibration kept beside a recording."""
-    files = list_files(folder, (".json", ".yaml", ".yml"))
-    names = ("calibration.json", "calib_color.", "calib_ir.", "calib_pose.")
-    return next((path for path in files if path.name.lower().startswith(names)), None)
+    return next(filter(is_calibration, list_files(folder, (".json", ".yaml", ".yml"))), None)
+
+
+def calibration_files(path: Path) -> list[Path]:
+    """The files that `calibration=path` stands for."""
+    if path.suffix.lower() == ".json":
+        return [path] if path.is_file() else []
+    return list(filter(is_calibration, list_files(path if path.is_dir() else path.parent)))
 
 
 def read_calibration(path: Path, color: Size | None, depth: Size | None) -> dict[str, Any]:

@@ -2,7 +2,7 @@
 
 import heapq
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Generator, Iterable, Iterator
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from itertools import count
 from typing import Any, NamedTuple
@@ -45,14 +45,20 @@ class Reader(ABC):
     settings: the user's, over whatever the recording says of itself.
     modalities: the streams that it has, of those asked for.
     modes: the makers' names for the streams' formats.
+    origins: the files or topics that each stream comes from.
+    length: how many frames it has, if skipping them costs nothing.
     tolerance: how far apart in seconds two pictures of one moment can be.
     timed: whether times come from the camera's clock, so that a gap is a dropped frame.
     fps_assumed: whether nothing says how far apart in time its frames are.
     still: whether it is one photograph.
+    stretch: how many times as wide and high as the file's own the pictures were made, for a frame
+        number, or for None in general.
     tum_style: whether it is laid out as TUM's recordings are, whose depth is not millimetres.
     """
 
     modalities: tuple[Modality, ...]
+    length: int | None = None
+    live = False
     tolerance = 0.5 / DEFAULT_FPS
     timed = False
     fps_assumed = False
@@ -64,6 +70,8 @@ class Reader(ABC):
         self.location = location
         self.settings = settings
         self.modes: dict[str, str | None] = {}
+        self.stretch: dict[int | None, tuple[float, float]] = {None: (1, 1)}
+        self.origins: dict[Modality, str] = {}
         self.warnings: list[str] = []
 
     @abstractmethod
@@ -74,6 +82,14 @@ class Reader(ABC):
         """The maker's calibration for pictures of these sizes, as keys of camera.yaml."""
         path = self.settings.calibration
         return read_calibration(path, color, depth) if path else {}
+
+    def is_transposed(self, modality: Modality, sizes: Mapping[Modality, Size]) -> bool:
+        """Whether a stream's rows are stored as columns, given each stream's stored size."""
+        return False
+
+    def upward(self) -> tuple[float, float] | None:
+        """Which way is up in the pictures, as x and y in units of gravity, if an IMU says."""
+        return None
 
     def assume(self, **keys: Any) -> None:
         """Set the keys that the user left out."""

@@ -1,37 +1,62 @@
-"""From `source=` to the recordings that it names."""
+"""From `source=` to the recordings that it names, and the files that it leaves unread."""
 
-from collections import Counter
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
 from rgbd_face.errors import UserError
+from rgbd_face.files.arrays import ARRAY_SUFFIXES
 from rgbd_face.files.images import PICTURE_SUFFIXES
 from rgbd_face.files.listing import list_files, list_folders
-from rgbd_face.files.out_folder import is_result
+from rgbd_face.files.out_folder import read_owners
+from rgbd_face.sources.calibration import calibration_files, is_calibration
 from rgbd_face.sources.captures import Reader
-from rgbd_face.sources.dumps import DUMP_SUFFIXES, is_export
-from rgbd_face.sources.folder import FolderReader, PictureReader, dump_streams, folder_streams
+from rgbd_face.sources.dumps import DUMP_SUFFIXES
+from rgbd_face.sources.folder import FolderReader, PictureReader, is_clock
+from rgbd_face.sources.layout import COPY, Layout, Streams
 from rgbd_face.sources.live import SCHEME, LiveReader
 from rgbd_face.sources.matroska import open_matroska
-from rgbd_face.sources.ros_bag import BAG_SUFFIXES, BagReader
-from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.sources.ros_bag import BagReader
+from rgbd_face.sources.ros_storage import BAG_SUFFIXES
+from rgbd_face.sources.series import Classifier, Listing
+from rgbd_face.sources.settings import SourceSettings, is_camera_file, with_camera_file
 from rgbd_face.sources.source import Source
+from rgbd_face.sources.stream_names import stream_named, take_words
 from rgbd_face.sources.video import VIDEO_SUFFIXES, VideoReader
+from rgbd_face.structures.faces import Modality
 
 _KINDS = (
-    "A source is an Azure Kinect .mkv, a folder with color/ and depth/, a ROS bag, a depth dump, "
-    "a video, a picture, a folder of these, or azure://0."
+    "A source is an Azure Kinect .mkv, a folder of colour and depth frames, a ROS bag, "
+    "a depth dump, a video, a picture, a folder of these, or azure://0."
 )
+_NO_PICTURE, _CONVERTED = "it holds no picture", "its conversion is read instead"
+_NOTES = (".txt", ".csv", ".json", ".yaml", ".yml", ".xml", ".md", ".html", ".log", ".wav", "")
+_FILES_SHOWN = 20
+
+
+def _camera_files(folder: Path) -> list[Path]:
+    found = list_files(folder, (".json", ".yaml", ".yml"))
+    found = [path for path in found if is_camera_file(path) or is_calibration(path)]
+    with suppress(UserError, OSError):  # Opening says what is wrong.
+        if named := with_camera_file(SourceSettings(), folder, []).calibration:
+            found += calibration_files(named)
+    return found
 
 
 @dataclass(frozen=True)
 class Recording:
-    """Something that can be opened. `name` is unique among those of one `source=`."""
+    """Something that can be opened. `name` is unique among those of one `source=`.
+
+    location: its file, folder or address. Several recordings can share a folder.
+    streams: its files, if it has several.
+    """
 
     name: str
     location: Path | str
+    streams: Streams | None = field(default=None, compare=False, repr=False)
 
     @property
     def live(self) -> bool:
@@ -39,124 +64,248 @@ class Recording:
 
     @property
     def files(self) -> tuple[Path, ...]:
-        """The files that its frames come from."""
+        """The files that its frames come from, and those beside them that describe its camera."""
         place = self.location
+        if self.streams:
+            frames = (path for files in self.streams.files.values() for path in files)
+            return (*frames, *self.streams.clocks, *_camera_files(self.streams.home))
         if isinstance(place, str):
             return ()
         if place.is_dir():
-            found = {*place.glob("[!.]*"), *place.glob("*/[!.]*")}
-            return tuple(sorted(path for path in found if path.is_file()))
-        is_dump = place.suffix.lower() in DUMP_SUFFIXES
-        return tuple(dump_streams(place).values()) if is_dump else (place,)
+            return (*list_files(place), *_camera_files(place))
+        return (
+            place,
+            *(_camera_files(place.parent) if place.suffix.lower() in BAG_SUFFIXES else []),
+        )
 
     def open(self, settings: SourceSettings | None = None) -> Source:
-        return Source(self.name, _reader(self.location, settings or SourceSettings()))
+        return Source(self.name, self._reader(settings or SourceSettings()))
 
-
-def _is_ros2_bag(folder: Path) -> bool:
-    return (folder / "metadata.yaml").is_file() and bool(list_files(folder, BAG_SUFFIXES))
-
-
-def _reader(location: Path | str, settings: SourceSettings) -> Reader:
-    if isinstance(location, str):
-        return LiveReader(location, settings)
-    suffix = location.suffix.lower()
-    if location.is_dir():
-        if _is_ros2_bag(location):
+    def _reader(self, settings: SourceSettings) -> Reader:
+        location = self.location
+        if isinstance(location, str):
+            return LiveReader(location, settings)
+        if self.streams:
+            return FolderReader(location, self.streams, settings)
+        suffix = location.suffix.lower()
+        if suffix in BAG_SUFFIXES or location.is_dir():
             return BagReader(location, settings)
-        return FolderReader(location, folder_streams(location), settings)
-    if suffix == ".xef":
-        raise UserError(
-            f"{location} is in Kinect Studio's closed .xef format. Convert it with KinectXEFTools "
-            "and open the NAME_Depth.dat that it writes, or with Xef2Mat into a frame folder."
-        )
-    if suffix in DUMP_SUFFIXES:
-        return FolderReader(location, dump_streams(location), settings)
-    if suffix in BAG_SUFFIXES:
-        return BagReader(location, settings)
-    if suffix in PICTURE_SUFFIXES:
-        return PictureReader(location, settings)
-    if suffix in VIDEO_SUFFIXES:
-        return (open_matroska if suffix == ".mkv" else VideoReader)(location, settings)
-    raise UserError(f"{location} is not a kind of file that holds frames. {_KINDS}")
-
-
-def _recording_files(folder: Path) -> list[Path]:
-    """Without the colour video of a depth dump, or a .xef that has been converted."""
-    dumps = list_files(folder, DUMP_SUFFIXES)
-    depths = [path for path in dumps if path.stem.lower().endswith("depth") or is_export(path)]
-    parts = {part for depth in depths for part in dump_streams(depth).values()}
-    converted = {f"{depth.stem.lower().removesuffix('_depth')}.xef" for depth in depths}
-    return [
-        path
-        for path in list_files(folder, (*VIDEO_SUFFIXES, *BAG_SUFFIXES, *DUMP_SUFFIXES, ".xef"))
-        if path in depths or not (path in parts or path in dumps or path.name.lower() in converted)
-    ]
-
-
-def _walk(folder: Path, seen: set[Path]) -> Iterator[Path]:
-    """A folder and those below it, once each even if links make a loop."""
-    if folder.resolve() not in seen:
-        seen.add(folder.resolve())
-        yield folder
-        if not _is_recording(folder):
-            for child in list_folders(folder):
-                # What `inspect` writes has a depth/ folder too.
-                if not is_result(child / "depth", "inspect"):
-                    yield from _walk(child, seen)
-
-
-def _is_recording(folder: Path) -> bool:
-    return _is_ros2_bag(folder) or bool(folder_streams(folder))
-
-
-def find_recordings(
-    source: str | Path | None, settings: SourceSettings | None = None
-) -> list[Recording]:
-    """The recordings at or below `source`, in counting order. None is opened yet.
-
-    Each is named by its path below `source`, less the suffix. Loose pictures count, one recording
-    each, only where there is nothing else.
-    """
-    if not source:
-        raise UserError(f"Give source=PATH. {_KINDS}")
-    if str(source).startswith(SCHEME):
-        return [Recording(str(source).replace("://", "-"), str(source))]
-    root = Path(source).expanduser()
-    if not root.exists():
-        raise UserError(f"source={source} does not exist. {_KINDS}")
-    if not root.is_dir():
-        return [Recording(root.stem, root)]
-    if _is_recording(root):
-        return [Recording(root.resolve().name, root)]
-
-    folders = list(_walk(root, set()))
-    found = [p for f in folders for p in ([f] if _is_recording(f) else _recording_files(f))]
-    found = found or [path for folder in folders for path in list_files(folder, PICTURE_SUFFIXES)]
-    if not found:
-        raise UserError(f"source={source} holds no recordings. {_KINDS}")
-    full = [path.relative_to(root) for path in found]
-    short = [name if (root / name).is_dir() else name.with_suffix("") for name in full]
-    uses = Counter(short)
-    return [
-        Recording((brief if uses[brief] == 1 else name).as_posix(), root / name)
-        for name, brief in zip(full, short, strict=True)
-    ]
+        if suffix in PICTURE_SUFFIXES:
+            return PictureReader(location, settings)
+        if suffix in VIDEO_SUFFIXES:
+            return (open_matroska if suffix == ".mkv" else VideoReader)(location, settings)
+        if suffix == ".xef":
+            raise UserError(
+                f"{location} is in Kinect Studio's closed .xef format. Convert it with "
+                "KinectXEFTools or Xef2Mat, and give the folder that they write."
+            )
+        raise UserError(f"{location} is not a kind of file that holds frames. {_KINDS}")
 
 
 @dataclass(frozen=True)
 class Survey:
     """What `source=` holds.
 
-    unread: the files that belong to no recording, as rows of `reason`, `count` and `files`.
-    warnings: a line for each of those rows that may hold frames.
+    unread: the files that belong to no recording, as rows of `reason`, `count` and some `files`.
+    warnings: a line for each of those rows that may hold frames, and for streams left unpaired.
     """
 
     recordings: list[Recording]
-    unread: list[dict[str, Any]]
-    warnings: list[str]
+    unread: list[dict[str, Any]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+
+def _is_ros2_bag(folder: Path) -> bool:
+    return (folder / "metadata.yaml").is_file() and bool(
+        list_files(folder, (*BAG_SUFFIXES, ".zstd"))
+    )
+
+
+def _own_results(folder: Path) -> set[Path]:
+    """What this program wrote there, other than simulated recordings."""
+    written = read_owners(folder).items()
+    return {folder / name for name, (by, _) in written if by != "simulate" or name == "truth"}
+
+
+def _walk(root: Path, enters: Callable[[Path], bool], with_results: bool = False) -> Listing:
+    """Each folder once, even if links make a loop. A ROS 2 bag's folder counts as a file."""
+    listing: Listing = {}
+    waiting, seen, results = [root], {root.resolve()}, set()
+    while waiting:
+        files, folders = list_files(folder := waiting.pop()), list_folders(folder)
+        results |= set() if with_results else _own_results(folder)
+        files, folders = ([p for p in paths if p not in results] for paths in (files, folders))
+        bags = list(filter(_is_ros2_bag, folders))
+        listing[folder] = files + bags, []
+        for child in folders:
+            if child not in bags and enters(child) and child.resolve() not in seen:
+                seen.add(child.resolve())
+                listing[folder][1].append(child)
+        waiting += listing[folder][1][::-1]
+    return listing
+
+
+def _named(root: Path, found: list[tuple[Path, Streams | None]]) -> list[Recording]:
+    """Each gets the shortest of its possible names that no other has."""
+    choices = []
+    for path, streams in found:
+        full = path.relative_to(root)
+        names = [(full if path.is_dir() else full.with_suffix("")).as_posix(), full.as_posix()]
+        if streams:
+            titled = "/".join(filter(None, [*streams.place, streams.title]))
+            is_export = streams.title and streams.whole - {"rgb"}
+            brief = titled if is_export else "/".join(streams.place)
+            names = [brief or root.resolve().name, titled or root.resolve().name, full.as_posix()]
+        choices.append(names)
+    for _ in range(3):
+        uses = Counter(names[0] for names in choices)
+        choices = [names[1:] if names[1:] and uses[names[0]] > 1 else names for names in choices]
+    return [
+        Recording(names[0], _location(path, streams), streams)
+        for names, (path, streams) in zip(choices, found, strict=True)
+    ]
+
+
+def _location(first: Path, streams: Streams | None) -> Path:
+    if streams is None:
+        return first
+    if streams.title and "depth" in streams.whole:
+        return streams.files["depth"][0]
+    return first.parent if len(first.parts) - len(streams.home.parts) > 2 else streams.home
+
+
+def _report(root: Path, unread: Mapping[str, list[Path]]) -> tuple[list[dict[str, Any]], list[str]]:
+    rows, warnings = [], []
+    for reason, files in unread.items():
+        names = [path.relative_to(root).as_posix() for path in files[:_FILES_SHOWN]]
+        rows.append({"reason": reason, "count": len(files), "files": names})
+        if reason not in (_NO_PICTURE, _CONVERTED, COPY):
+            more = f" and {len(files) - 1} more like it" if files[1:] else ""
+            warnings.append(f"Not read: {files[0]}{more}, since {reason}.")
+    return rows, warnings
+
+
+def _survey_listing(root: Path, listing: Listing, patterns: Mapping[Modality, str]) -> Survey:
+    order = {path: n for n, path in enumerate(p for files, _ in listing.values() for p in files)}
+    clocks = set(filter(is_clock, order))
+    frames = {
+        f: ([p for p in files if p not in clocks], below) for f, (files, below) in listing.items()
+    }
+    series = Classifier(root, frames, patterns).series()
+    layout = Layout(root, (one for one in series if one.role))
+    unread: dict[str, list[Path]] = defaultdict(list, layout.unread)
+    for one in series:
+        if one.role is None:
+            reason = (
+                "it matches no pattern in files=" if patterns else "it is no stream that is read"
+            )
+            unread[_NO_PICTURE if one.content == "other" else reason] += one.files
+
+    found: list[tuple[Path, Streams | None]] = [(path, None) for path in layout.singles]
+    known = {path for one in series for path in one.files}
+    for streams in layout.recordings:
+        folders = {files[0].parent for files in streams.files.values()} | {streams.home}
+        streams = replace(streams, clocks=tuple(sorted(c for c in clocks if c.parent in folders)))
+        for folder in [] if "depth" in streams.files else listing[streams.home][1]:
+            if folder.name.lower() == "depth" and not any(
+                one.files[0].is_relative_to(folder) for one in series
+            ):
+                streams.doubts["depth"] = (
+                    f"{folder} has no frames. They can be 16-bit pictures, arrays or raw dumps. "
+                    "modalities=[rgb] reads colour alone."
+                )
+        found.append((next(iter(streams.files.values()))[0], streams))
+        known.update(streams.clocks)
+    exports = {(path.parent, take_words(path.stem)) for path, streams in found if streams}
+    for path in order:
+        suffix = path.suffix.lower()
+        if path in known or is_camera_file(path) or is_calibration(path):
+            continue
+        if suffix == ".xef" and (path.parent, take_words(path.stem)) in exports:
+            unread[_CONVERTED].append(path)
+        elif suffix in (*BAG_SUFFIXES, ".xef") or path.is_dir():
+            found.append((path, None))
+        else:
+            is_note = suffix in _NOTES or path in clocks
+            unread[_NO_PICTURE if is_note else f"{suffix} is not a format that is read"].append(
+                path
+            )
+    rows, warnings = _report(root, unread)
+    found.sort(key=lambda entry: order[entry[0]])
+    return Survey(_named(root, found), rows, layout.warnings + warnings)
+
+
+def _beside(path: Path, patterns: Mapping[Modality, str]) -> Iterable[Recording]:
+    """The recordings of its folder that have depth, and of which `path` is a part."""
+    with suppress(OSError, UserError):
+        listing = _walk(
+            path.parent,
+            lambda child: child.parent == path.parent and bool(stream_named(child.name)),
+        )
+        recordings = _survey_listing(path.parent, listing, patterns).recordings
+        return [
+            r for r in recordings if r.streams and {path} & {*r.files, *(f.parent for f in r.files)}
+        ]
+    return []
+
+
+def _survey_part(path: Path, alone: Survey, patterns: Mapping[Modality, str]) -> Survey:
+    """`alone` is what a file or a stream's folder gives by itself."""
+    for whole in _beside(path, patterns):
+        assert whole.streams is not None
+        if path.suffix.lower() in DUMP_SUFFIXES and whole.streams.whole:
+            return Survey([replace(whole, name=path.stem, location=path)])
+        depth = whole.streams.files.get("depth", [path])[0]
+        if path not in (depth, depth.parent, *whole.streams.files.get("depth", [])):
+            warning = (
+                f"{path} is read without the depth beside it, such as {depth.name}. "
+                f"source={path.parent} reads both."
+            )
+            return replace(alone, warnings=[*alone.warnings, warning])
+    return alone
+
+
+def _survey_file(path: Path) -> Survey:
+    series = Classifier(path.parent, {path.parent: ([path], [])}, {}).series()
+    is_array = path.suffix.lower() in (*DUMP_SUFFIXES, *ARRAY_SUFFIXES)
+    for one in series:
+        if is_array or one.content == "map":
+            role = one.role or "depth"
+            whole = frozenset([role] if one.whole else [])
+            streams = Streams({role: [path]}, (), "", path.parent, whole)
+            return Survey([Recording(path.stem, path, streams)])
+    return Survey([Recording(path.stem, path)])
 
 
 def survey(source: str | Path | None, settings: SourceSettings | None = None) -> Survey:
-    """The recordings at or below `source`, and the files there that will not be read."""
-    return Survey(find_recordings(source), [], [])
+    """The recordings at or below `source` in counting order, and the files that none of them has.
+
+    Each recording is named by its path below `source`, less the suffix. None is opened yet.
+    """
+    if not source:
+        raise UserError(f"Give source=PATH. {_KINDS}")
+    if str(source).startswith(SCHEME):
+        return Survey([Recording(str(source).replace("://", "-"), str(source))])
+    root, patterns = Path(source).expanduser(), settings.files if settings else {}
+    if not root.exists():
+        raise UserError(f"source={source} does not exist. {_KINDS}")
+    if _is_ros2_bag(root):
+        return Survey([Recording(root.resolve().name, root)])
+    if not root.is_dir():
+        found = _survey_file(root)
+        has_own_depth = root.suffix.lower() in (*BAG_SUFFIXES, ".mkv", ".xef")
+        return found if has_own_depth else _survey_part(root, found, patterns)
+    for with_results in (False, True):
+        found = _survey_listing(root, _walk(root, lambda _: True, with_results), patterns)
+        if found.recordings:
+            return _survey_part(root, found, patterns) if stream_named(root.name) else found
+    raise UserError(
+        " ".join([f"source={source} holds no recordings.", *found.warnings[:1], _KINDS])
+    )
+
+
+def find_recordings(
+    source: str | Path | None, settings: SourceSettings | None = None
+) -> list[Recording]:
+    """The recordings of `survey`."""
+    return survey(source, settings).recordings

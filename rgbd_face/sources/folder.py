@@ -1,62 +1,52 @@
 """Recordings whose streams are separate files: frame folders, dumps, exports, single pictures."""
 
 import heapq
-import re
 from collections.abc import Generator, Iterable, Iterator, Mapping
 from functools import partial
+from math import prod
 from pathlib import Path
 
+import numpy as np
 from torch import Tensor
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.images import MAP_SUFFIXES, PICTURE_SUFFIXES, is_plain_jpeg, read_map, read_rgb
-from rgbd_face.files.listing import find_folder, list_files
-from rgbd_face.sources.calibration import find_calibration
+from rgbd_face.files.arrays import ARRAY_SUFFIXES, stored_arrays
+from rgbd_face.files.images import is_plain_jpeg, read_map, read_rgb
+from rgbd_face.files.limits import check_size
+from rgbd_face.files.listing import list_files
+from rgbd_face.sources import numbering
+from rgbd_face.sources.calibration import KINECT_V2_DEPTH, Size, find_calibration
 from rgbd_face.sources.captures import DEFAULT_FPS, Picture, Reader, Shot
-from rgbd_face.sources.dumps import DUMP_SUFFIXES, dumped_frames, is_export, read_dumped_frame
-from rgbd_face.sources.numbering import BY_ORDER, by_name, by_order
+from rgbd_face.sources.dumps import (
+    DUMP_SUFFIXES,
+    dumped_frames,
+    is_export,
+    read_dumped_frame,
+    stacked_frames,
+)
+from rgbd_face.sources.layout import Streams
 from rgbd_face.sources.settings import SourceSettings, with_camera_file
+from rgbd_face.sources.stream_names import stream_named
 from rgbd_face.sources.units import refuse_levels
-from rgbd_face.sources.video import VIDEO_SUFFIXES, color_shots, count_frames
-from rgbd_face.structures.faces import Modality
-
-Streams = dict[Modality, Path]
-
-_NAMES: dict[Modality, tuple[str, ...]] = {
-    "rgb": ("color", "rgb", "colour"),
-    "depth": ("depth",),
-    "ir": ("ir", "infrared"),
-}
+from rgbd_face.sources.video import VIDEO_SUFFIXES, count_frames, video_shots
+from rgbd_face.structures.faces import MODALITIES, Modality
 
 
-def folder_streams(folder: Path) -> Streams:
-    """Where a frame folder keeps each stream: a subfolder, or a file like color.avi or depth.raw.
-
-    Empty if the folder is not a frame folder.
-    """
-    files = list_files(folder, (*VIDEO_SUFFIXES, *DUMP_SUFFIXES))
-    streams: Streams = {}
-    for modality, names in _NAMES.items():
-        named = (path for path in files if path.stem.lower() in names)
-        if place := find_folder(folder, *names) or next(named, None):
-            streams[modality] = place
-    videos = [p for p in files if p.suffix.lower() in VIDEO_SUFFIXES and p not in streams.values()]
-    if "rgb" in streams or not videos:
-        return streams
-    return {"rgb": videos[0], **streams} if "depth" in streams and len(videos) == 1 else {}
+def is_clock(path: Path) -> bool:
+    """Xef2Mat's list of the frames' times: TimeSteps.mat, or TimeStamp_depth.mat in its fork."""
+    name = path.name.lower()
+    return name.startswith(("timestep", "timestamp")) and name.endswith(".mat")
 
 
-def dump_streams(depth: Path) -> Streams:
-    """A depth dump, like NAME_Depth.dat, and the streams beside it, like NAME_RGB.avi."""
-    name = re.sub(r"[-_. ]?depth$", "", depth.stem.lower())
-    files = {p.stem.lower(): p for p in list_files(depth.parent, (*VIDEO_SUFFIXES, *DUMP_SUFFIXES))}
-    endings = {"rgb": (*_NAMES["rgb"], "video", ""), "ir": _NAMES["ir"]}
-    streams: Streams = {"depth": depth}
-    for modality in ("rgb", "ir"):
-        stems = (name + gap + word for word in endings[modality] for gap in ("_", "-", " ", ""))
-        if beside := [files[stem] for stem in stems if files.get(stem, depth) != depth]:
-            streams[modality] = beside[0]
-    return streams
+def _read_clock(path: Path) -> list[float]:
+    """Seconds, from milliseconds that are kept in 16 bits and so wrap round."""
+    try:
+        (array,) = stored_arrays(path)
+        check_size(prod(array.shape), 1, path)
+        ticks = np.asarray_chkfinite(array.read(), float).ravel()
+    except Exception as error:
+        raise UserError(f"{path} is no list of times ({error}). Set pairing=order.") from None
+    return (np.unwrap(ticks, period=1 << 16) / 1000).tolist()
 
 
 def _read_frame(path: Path, modality: Modality) -> Tensor | bytes:
@@ -68,49 +58,33 @@ def _read_frame(path: Path, modality: Modality) -> Tensor | bytes:
     return path.read_bytes() if is_plain_jpeg(path) else read_rgb(path)
 
 
-def _frame_files(place: Path, modality: Modality) -> list[Path]:
-    if not place.is_dir():
-        return [place]
-    frames = (*(PICTURE_SUFFIXES if modality == "rgb" else MAP_SUFFIXES), *DUMP_SUFFIXES)
-    files = list_files(place, frames) or list_files(place, VIDEO_SUFFIXES)
-    if files and files[0].suffix.lower() in VIDEO_SUFFIXES and len(files) > 1:
-        raise UserError(f"{place} holds {len(files)} videos. Give each recording its own folder.")
-    if not files and modality != "ir":
-        raise UserError(f"{place} has no frames. They can be {', '.join(frames)} files.")
-    return files
-
-
 class FolderReader(Reader):
     """Pairs streams by the numbers or times in their file names, or else by order."""
 
-    pairing_remedy = f"Name the files of one moment with one number. {BY_ORDER}"
+    pairing_remedy = f"Name the files of one moment with one number. {numbering.BY_ORDER}"
 
-    def __init__(
-        self, location: Path, streams: Mapping[Modality, Path], settings: SourceSettings
-    ) -> None:
+    def __init__(self, location: Path, streams: Streams, settings: SourceSettings) -> None:
         super().__init__(location, settings)
-        folder = location if location.is_dir() else location.parent
-        self.settings = with_camera_file(settings, folder, self.warnings)
-        self.assume(calibration=find_calibration(folder))
+        self.settings = with_camera_file(settings, streams.home, self.warnings)
+        self.assume(calibration=find_calibration(streams.home))
         self.files: dict[Modality, list[Path]] = {}
         self.dumps: dict[Modality, list[Picture]] = {}
-        self.video: Path | None = None
+        self.videos: dict[Modality, Path] = {}
         self.counts: dict[Modality, int] = {}
-        self.cut_short = False
-        for modality, place in streams.items():
-            if modality in self.settings.modalities and (files := _frame_files(place, modality)):
-                self._add_stream(modality, files)
+        self.cut_short = self.exported = False
+        for modality in (m for m in MODALITIES if m in self.settings.modalities):
+            if modality in streams.doubts:
+                raise UserError(streams.doubts[modality])
+            if modality in streams.files:
+                self._add_stream(modality, streams.files[modality], modality in streams.whole)
         self.modalities = tuple(self.counts)
+        most = max(self.counts.values(), default=0)
+        self.length = None if self.videos else most
 
         fps = self.settings.fps or DEFAULT_FPS
-        # A dump that lost its end explains its own shortfall, so order still holds.
-        if self.settings.pairing == "order" or (self.cut_short and not self.files):
-            self.numbering = by_order(self.counts, fps)
-        else:
-            unnamed = {m: count for m, count in self.counts.items() if m not in self.files}
-            self.numbering = by_name(self.files, unnamed, fps, location)
+        self.numbering = self._number(streams, fps)
         self.tolerance, self.timed = self.numbering.tolerance, self.numbering.fps is not None
-        self.still = max(self.counts.values(), default=0) == 1
+        self.still = most == 1
         self.fps_assumed = not (self.still or self.timed or self.settings.fps)
         if self.fps_assumed:
             self.warn(
@@ -118,34 +92,63 @@ class FolderReader(Reader):
                 "If you know the rate, set fps=."
             )
         self.assume(fps=self.numbering.fps or fps)
-        index_files = {path.name.lower() for path in list_files(folder, (".txt",))}
+        index_files = {path.name.lower() for path in list_files(streams.home, (".txt",))}
         self.tum_style = self.timed or "depth.txt" in index_files
 
-    def _add_stream(self, modality: Modality, files: list[Path]) -> None:
+    def _add_stream(self, modality: Modality, files: list[Path], whole: bool) -> None:
         first, suffix = files[0], files[0].suffix.lower()
         self.modes[modality] = suffix
-        if suffix in VIDEO_SUFFIXES:
-            if modality != "rgb":
-                raise UserError(
-                    f"{first}: {modality} is not read from video, which rarely keeps its values. "
-                    f"Save the frames as 16-bit PNG files in a folder named {modality}."
-                )
-            self.video = first
+        self.origins[modality] = f"{first} to {files[-1].name}" if files[1:] else str(first)
+        if not whole:
+            self.files[modality], self.counts[modality] = files, len(files)
+        elif suffix in VIDEO_SUFFIXES:
+            self.videos[modality] = first
             self.counts[modality], fps = count_frames(first)
             self.assume(fps=fps)
-        elif suffix in DUMP_SUFFIXES and len(files) == 1:
+        elif suffix in ARRAY_SUFFIXES:
+            self.dumps[modality] = stacked_frames(first)
+        else:
             self.dumps[modality], cut_short = dumped_frames(first, modality)
-            self.counts[modality] = len(self.dumps[modality])
             if is_export(first):
-                self.assume(depth_scale=1000, mirrored=True)
+                self.exported = True
+                self.assume(depth_scale=1000, mirrored=True, fps=DEFAULT_FPS)
             if cut_short:
                 self.cut_short = True
                 self.warn(
                     f"{first} is cut short, or is not of Kinect v2 frames. "
-                    f"Its {self.counts[modality]} whole frames were read."
+                    f"Its {len(self.dumps[modality])} whole frames were read."
                 )
-        else:
-            self.files[modality], self.counts[modality] = files, len(files)
+        if modality in self.dumps:
+            self.counts[modality] = len(self.dumps[modality])
+
+    def _number(self, streams: Streams, fps: float) -> numbering.Numbering:
+        counts = self.counts
+        # A dump that lost its end explains its own shortfall, so order still holds.
+        if self.settings.pairing == "order" or (self.cut_short and not self.files):
+            return numbering.by_order(counts, fps)
+        clocks = {stream_named(path.stem): _read_clock(path) for path in streams.clocks}
+        times = {m: clocks.get(m) or clocks.get(None, []) for m in counts}
+        if clocks and all(len(times[modality]) == count for modality, count in counts.items()):
+            return numbering.by_clock(times, fps)
+        if self.exported and "rgb" in self.videos and len(set(counts.values())) > 1:
+            spread = numbering.by_spreading(counts, fps, streams.home)
+            self.warn(
+                f"{self.location} has {counts['rgb']} colour frames and {counts['depth']} of "
+                "depth, and no times to say where they part. The shorter was spread evenly, so a "
+                f"pair can be up to {abs(counts['rgb'] - counts['depth']) / fps:.2f} s apart."
+            )
+            return spread
+        unnamed = {m: count for m, count in counts.items() if m not in self.files}
+        return numbering.by_name(self.files, unnamed, fps, streams.home)
+
+    def is_transposed(self, modality: Modality, sizes: Mapping[Modality, Size]) -> bool:
+        """MATLAB fills columns first, so a camera's buffer that is saved as it is ends up so."""
+        (width, height), color = sizes[modality], sizes.get("rgb")
+        if modality == "rgb" or self.modes[modality] not in ARRAY_SUFFIXES or width >= height:
+            return False
+        if color:
+            return color[0] > color[1]
+        return self.modes[modality] == ".mat" and (height, width) == KINECT_V2_DEPTH
 
     def _picture(self, path: Path, modality: Modality) -> Tensor | bytes:
         picture = _read_frame(path, modality)
@@ -163,8 +166,7 @@ class FolderReader(Reader):
         elif modality in self.dumps:
             pictures = self.dumps[modality]
         else:
-            assert self.video is not None
-            pictures = (shot.picture for shot in color_shots(self.video, self))
+            pictures = (shot.picture for shot in video_shots(self.videos[modality], modality, self))
         return (Shot(t, modality, picture) for t, picture in zip(times, pictures, strict=False))
 
     def shots(self) -> Generator[Shot, None, None]:
@@ -175,11 +177,13 @@ class PictureReader(Reader):
     """One colour picture, as a recording of one frame."""
 
     still = True
+    length = 1
 
     def __init__(self, path: Path, settings: SourceSettings) -> None:
         super().__init__(path, settings)
         self.path = path
         self.modalities = ("rgb",)
+        self.modes, self.origins = {"rgb": path.suffix.lower()}, {"rgb": str(path)}
         self.assume(sensor="colour picture")
 
     def shots(self) -> Generator[Shot, None, None]:

@@ -28,7 +28,7 @@ def _import_pyk4a() -> Any:
 class LiveReader(Reader):
     """Each pass starts the camera, and stops it when the pass ends or is abandoned."""
 
-    timed = True
+    timed = live = True
 
     def __init__(self, address: str, settings: SourceSettings) -> None:
         super().__init__(address, settings)

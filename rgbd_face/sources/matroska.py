@@ -1,9 +1,14 @@
 """Azure Kinect recordings, read without the SDK."""
 
 import re
+import struct
 from collections.abc import Generator
+from contextlib import suppress
+from itertools import islice
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from rgbd_face.errors import UserError
 from rgbd_face.sources.calibration import AZURE_DEPTH_MODES, Size, parse_azure
@@ -13,6 +18,7 @@ from rgbd_face.sources.video import VideoReader, frame_rate, open_video, read_tr
 from rgbd_face.structures.faces import Modality
 
 _TITLES: dict[str, Modality] = {"COLOR": "rgb", "DEPTH": "depth", "IR": "ir", "DEPTH_IR": "ir"}
+_IMU_SAMPLE = struct.Struct("<8x3f20x")  # A time and the acceleration, then those of the gyroscope.
 _SEGMENT_ID = bytes.fromhex("18538067")
 
 
@@ -51,6 +57,7 @@ class AzureReader(Reader):
                 mode = stream.metadata.get(f"K4A_{modality.replace('rgb', 'color').upper()}_MODE")
                 if modality == "depth" and (stream.width, stream.height) in AZURE_DEPTH_MODES:
                     mode = AZURE_DEPTH_MODES[stream.width, stream.height][0]
+                self.origins[modality] = f"track {stream.metadata['title']} of {path}"
                 self.modes[modality] = mode or stream.name
             self.embedded = next(
                 (s.data for s in container.streams.attachments if s.name == "calibration.json"),
@@ -74,6 +81,22 @@ class AzureReader(Reader):
             for shot in read_tracks(self.path, tracks, self)
         )
         yield from in_time_order(shots, lag=abs(self.depth_delay) + 4 * self.tolerance)
+
+    def upward(self) -> tuple[float, float] | None:
+        import av
+
+        readings = []
+        with open_video(self.path) as container, suppress(av.FFmpegError):
+            tracks = [s for s in container.streams.subtitles if s.metadata.get("title") == "IMU"]
+            # Other tracks' packets count too, so that an empty IMU track does not cost a pass.
+            for packet in islice(container.demux(), 100) if tracks else ():
+                if packet.stream.index == tracks[0].index and packet.size >= _IMU_SAMPLE.size:
+                    readings.append(_IMU_SAMPLE.unpack_from(bytes(packet)))
+        if not readings:
+            return None
+        # The accelerometer's y points to the picture's left, and its z down.
+        _, left, down = np.median(readings, axis=0) / 9.81
+        return -left, down
 
     def calibration(self, color: Size | None, depth: Size | None) -> dict[str, Any]:
         if self.settings.calibration or self.embedded is None:

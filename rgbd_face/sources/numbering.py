@@ -1,6 +1,5 @@
 """Which files of separate streams belong together, judged by their names."""
 
-import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -8,16 +7,18 @@ from itertools import pairwise
 from pathlib import Path
 from statistics import median
 
+import numpy as np
 from natsort import natsorted
 
 from rgbd_face.errors import UserError
 from rgbd_face.sources.captures import MAX_SKEW
+from rgbd_face.sources.stream_names import NUMBER, take_words
 from rgbd_face.structures.faces import Modality
 
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-_STREAM_WORD = re.compile(r"colou?r|rgb|depth|infrared|(?<![a-z])ir(?![a-z])")
 # Whole numbers that step by this much are ticks of a clock, and not a count of frames.
 _CLOCK_STEP = 20
+# With more lost than this, a frame could be paired with one far from it.
+_FEW_DROPS, _DROPPED_SHARE = 5, 0.05
 BY_ORDER = "If the streams start together and dropped nothing, set pairing=order."
 
 
@@ -33,9 +34,9 @@ class Numbering:
     fps: float | None = None
 
 
-def _numbers(files: Sequence[Path]) -> list[str] | None:
+def frame_numbers(files: Sequence[Path]) -> list[str] | None:
     """The first number in the names that tells every file from the others."""
-    rows = [_NUMBER.findall(path.stem) for path in files]
+    rows = [NUMBER.findall(path.stem) for path in files]
     if len(files) == 1:
         return rows[0][-1:] or None
     columns = (list(column) for column in zip(*rows, strict=False))
@@ -44,13 +45,18 @@ def _numbers(files: Sequence[Path]) -> list[str] | None:
 
 def _ranks(streams: Mapping[Modality, Sequence[Path]]) -> dict[Modality, list[float]]:
     """For names without a counter: files pair when they differ only in words like `depth`."""
-    names = {m: [_STREAM_WORD.sub("", p.stem.lower()) for p in f] for m, f in streams.items()}
+    names = {m: [take_words(path.stem) for path in files] for m, files in streams.items()}
     for modality, files in streams.items():
-        plain = [_NUMBER.sub(lambda n: repr(float(n[0])), name) for name in names[modality]]
-        repeated, count = Counter(plain).most_common(1)[0]
+        repeated, count = Counter(names[modality]).most_common(1)[0]
         if count > 1:
-            twins = [path for path, name in zip(files, plain, strict=True) if name == repeated]
-            raise UserError(f"{twins[0]} and {twins[1].name} are the same frame. Remove one.")
+            twins = [p for p, name in zip(files, names[modality], strict=True) if name == repeated]
+            raise UserError(
+                f"{twins[0]} and {twins[1].name} are the same frame. Remove one, or choose with "
+                f"a pattern such as files.{modality}='{twins[0].parent.name}/*{twins[0].suffix}'."
+            )
+    if len({name for ns in names.values() for name in ns}) == sum(map(len, names.values())):
+        # Each stream has words of its own, so only the numbers can tell.
+        names = {m: [tuple(filter(str.isdecimal, n)) or n for n in ns] for m, ns in names.items()}
     rank = {name: i for i, name in enumerate(natsorted({n for ns in names.values() for n in ns}))}
     return {modality: [rank[name] for name in ns] for modality, ns in names.items()}
 
@@ -108,6 +114,24 @@ def by_order(counts: Mapping[Modality, int], fps: float) -> Numbering:
     return Numbering({m: [n / fps for n in range(count)] for m, count in counts.items()}, 0.5 / fps)
 
 
+def by_spreading(counts: Mapping[Modality, int], fps: float, folder: Path) -> Numbering:
+    """For streams that start and end together, of which only colour keeps a steady rate."""
+    most, steady = max(counts.values()), counts["rgb"]
+    if most - min(counts.values()) > max(_FEW_DROPS, most * _DROPPED_SHARE):
+        raise _unequal(folder, *counts.values())
+    times = {}
+    for modality, count in counts.items():
+        slots = np.linspace(0, most - 1, count).round()
+        times[modality] = (slots * steady / most / fps).tolist()
+    return Numbering(times, 0.5 * steady / most / fps)
+
+
+def by_clock(times: Mapping[Modality, list[float]], fps: float) -> Numbering:
+    """For streams whose pictures have times in seconds."""
+    period = _step(times) or 1 / fps
+    return Numbering(dict(times), min(period / 2, MAX_SKEW), 1 / period)
+
+
 def by_name(
     files: Mapping[Modality, Sequence[Path]],
     unnamed: Mapping[Modality, int],
@@ -119,21 +143,22 @@ def by_name(
         raise _unequal(folder, *unnamed.values())
     if not files:
         return by_order(unnamed, fps)
-    texts = {m: numbers for m, paths in files.items() if (numbers := _numbers(paths))}
+    texts = {m: numbers for m, paths in files.items() if (numbers := frame_numbers(paths))}
     numbered = len(texts) == len(files)
+    if sum(map(len, files.values())) == len(files) and not (unnamed or numbered):
+        return by_order(dict.fromkeys(files, 1), fps)
     keys = {m: [float(n) for n in ns] for m, ns in texts.items()} if numbered else _ranks(files)
     step = _step(keys)
     is_decimal = numbered and any("." in number for ns in texts.values() for number in ns)
 
     if unit := _ticks_per_second([n for ns in keys.values() for n in ns], step, is_decimal):
-        period = step / unit or 1 / fps
         times = {m: [value / unit for value in values] for m, values in keys.items()}
         for modality, count in unnamed.items():
             stamps = sorted(next(iter(times.values())))
             if count != len(stamps):
                 raise _unequal(folder, count, len(stamps))
             times[modality] = stamps
-        return Numbering(times, min(period / 2, MAX_SKEW), 1 / period)
+        return by_clock(times, fps)
 
     _refuse_shifted(keys, folder)
     for modality, count in unnamed.items():

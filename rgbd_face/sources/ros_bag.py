@@ -1,8 +1,7 @@
 """ROS 1 and ROS 2 bags, as iai_kinect2 and other depth camera drivers publish them."""
 
-import re
-from collections.abc import Collection, Generator, Iterator
-from contextlib import contextmanager
+from collections import Counter
+from collections.abc import Generator, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
@@ -14,21 +13,22 @@ import torch
 from torch import Tensor
 
 from rgbd_face.errors import UserError
-from rgbd_face.extras import missing_extra
 from rgbd_face.files.images import from_numbers, read_map, read_rgb
 from rgbd_face.files.limits import check_size
 from rgbd_face.sources.calibration import find_calibration
-from rgbd_face.sources.captures import (
-    DEFAULT_FPS,
-    MAX_SKEW,
-    Reader,
-    Shot,
-    in_time_order,
+from rgbd_face.sources.captures import DEFAULT_FPS, MAX_SKEW, Reader, Shot, in_time_order
+from rgbd_face.sources.numbering import BY_ORDER
+from rgbd_face.sources.ros_storage import VIEWER_PICTURES, Message, messages, open_bag
+from rgbd_face.sources.ros_topics import (
+    MOVED,
+    choose_topics,
+    lens_topic,
+    read_lens,
+    tf_pose,
+    viewer_pose,
 )
-from rgbd_face.sources.settings import SourceSettings, with_camera_file
-from rgbd_face.structures.faces import MODALITIES, Modality
-
-BAG_SUFFIXES = (".bag", ".mcap", ".db3")
+from rgbd_face.sources.settings import Lens, SourceSettings, with_camera_file
+from rgbd_face.structures.faces import Modality
 
 _IMAGE_TYPES = ("sensor_msgs/msg/Image", "sensor_msgs/msg/CompressedImage")
 # Each encoding's sample type, its channels, and those to keep.
@@ -37,55 +37,17 @@ _ENCODINGS = {
     "bgr8": ("u1", 3, [2, 1, 0]),
     "rgba8": ("u1", 4, [0, 1, 2]),
     "bgra8": ("u1", 4, [2, 1, 0]),
+    "8UC3": ("u1", 3, [2, 1, 0]),
+    "8UC4": ("u1", 4, [2, 1, 0]),
+    "mono8": ("u1", 1, [0]),
+    "8UC1": ("u1", 1, [0]),
     "mono16": ("u2", 1, [0]),
     "16UC1": ("u2", 1, [0]),
     "32FC1": ("f4", 1, [0]),
 }
-# iai_kinect2's colour, depth and infrared topics, from the most useful set to the least.
-_KINECT2_SETS = [
-    *(
-        (f"{q}/image_color{r}", f"{q}/image_depth_rect")
-        for r in ("_rect", "")
-        for q in ("hd", "qhd")
-    ),
-    *(
-        (f"{q}/image_color{r}", f"sd/image_depth{d}", f"sd/image_ir{d}")
-        for q in ("hd", "qhd")
-        for r in ("", "_rect")
-        for d in ("", "_rect")
-    ),
-    ("sd/image_color_rect", "sd/image_depth_rect", "sd/image_ir_rect"),
-]
-_COMPRESSED = re.compile("/compressed(Depth)?$")
 _DEPTH_TRANSPORT_HEADER = 12
-
-
-@contextmanager
-def _open_bag(path: Path) -> Iterator[Any]:
-    try:
-        from rosbags.highlevel import AnyReader
-        from rosbags.typesys import Stores, get_typestore
-    except ImportError:
-        raise missing_extra("ros", f"{path} is a ROS bag, which") from None
-    try:
-        with AnyReader([path], default_typestore=get_typestore(Stores.LATEST)) as bag:
-            yield bag
-    except UserError:
-        raise
-    except Exception as error:  # Each storage and compression library raises its own types.
-        raise UserError(
-            f"{path} cannot be read as a ROS bag ({error!r}). A ROS 1 bag ends in lower-case .bag, "
-            "and if it is cut short, `rosbag reindex` repairs it."
-        ) from error
-
-
-def _messages(bag: Any, topics: Collection[str]) -> Iterator[tuple[str, float, Any]]:
-    """Each message with its topic, and the time at which the driver stamped it."""
-    connections = [c for c in bag.connections if c.topic in topics]
-    for connection, written, data in bag.messages(connections) if connections else ():
-        message = bag.deserialize(data, connection.msgtype)
-        stamp = message.header.stamp
-        yield connection.topic, stamp.sec + stamp.nanosec / 1e9 or written / 1e9, message
+# Seconds by which a topic can be written later than another.
+_LAG = 1.0
 
 
 def _compressed_picture(message: Any, modality: Modality) -> Tensor | bytes:
@@ -105,7 +67,7 @@ def _picture(message: Any, modality: Modality) -> Tensor | bytes:
     if message.encoding not in _ENCODINGS:
         raise UserError(f"{modality} is {message.encoding}, not one of {', '.join(_ENCODINGS)}.")
     kind, channels, keep = _ENCODINGS[message.encoding]
-    if (channels > 1) != (modality == "rgb"):
+    if not {"rgb": kind == "u1", "depth": kind != "u1", "ir": channels == 1}[modality]:
         raise UserError(
             f"its {modality} topic holds another kind of picture. Set topics.{modality}."
         )
@@ -119,61 +81,21 @@ def _picture(message: Any, modality: Modality) -> Tensor | bytes:
             f"its {len(message.data):,} bytes are no {width}x{height} picture."
         ) from None
     if modality == "rgb":
-        return torch.from_numpy(values).permute(2, 0, 1)
+        return torch.from_numpy(values).permute(2, 0, 1).expand(3, -1, -1)
     return from_numbers(values[..., 0])
 
 
-def _kind(topic: str) -> Modality | None:
-    words = set(re.split("[/_]", topic.lower()))
-    kinds: dict[Modality, set[str]] = {"depth": {"depth"}, "ir": {"ir"}, "rgb": {"color", "rgb"}}
-    return next((modality for modality, names in kinds.items() if words & names), None)
-
-
-def choose_topics(topics: list[str], chosen: dict[Modality, str], bag: Path) -> dict[Modality, str]:
-    """A topic for each stream: the user's, iai_kinect2's best set, or the only one of its kind."""
-    listing = f"Its picture topics are: {', '.join(topics) or 'none'}."
-    for modality, topic in chosen.items():
-        if topic not in topics:
-            raise UserError(f"{bag} has no topics.{modality}={topic}. {listing}")
-    plain = {_COMPRESSED.sub("", topic): topic for topic in sorted(topics, reverse=True)}
-    for names in _KINECT2_SETS:
-        bases = [topic.removesuffix(names[1]) for topic in plain if topic.endswith(names[1])]
-        sets = [
-            {
-                m: plain[base + n]
-                for m, n in zip(MODALITIES, names, strict=False)
-                if base + n in plain
-            }
-            for base in bases
-        ]
-        sets = [s for s in sets if "rgb" in s and chosen.items() <= s.items()]
-        if len(sets) == 1:
-            return sets[0]
-    found = dict(chosen)
-    for modality in MODALITIES:
-        alike = [topic for topic in plain.values() if _kind(topic) == modality]
-        if len(alike) == 1:
-            found.setdefault(modality, alike[0])
-        elif alike and modality not in (*chosen, "ir"):
-            raise UserError(
-                f"{bag} has several {modality} topics. Set topics.{modality}. {listing}"
-            )
-    if not found:
-        raise UserError(f"{bag} has no colour or depth. Set topics.rgb and topics.depth. {listing}")
-    return found
-
-
-def _camera_of(topic: str) -> tuple[str, bool]:
-    """The topic that describes a picture topic's lens, and whether distortion was removed."""
-    folder, _, name = _COMPRESSED.sub("", topic).rpartition("/")
-    return f"{folder}/camera_info", "rect" in name
+def _differ(color: Lens, depth: Lens) -> bool:
+    """Whether two lenses see different views, whatever their pictures' sizes."""
+    views = [np.divide([lens.fx or 0, lens.cx or 0], lens.width or 1) for lens in (color, depth)]
+    return not np.allclose(views[0], views[1], atol=0.005)
 
 
 class BagReader(Reader):
-    """Pairs by the drivers' time stamps. Lenses come from the camera_info topics."""
+    """Pairs by the drivers' time stamps. Lenses and the pose between them come from the bag."""
 
     timed = True
-    pairing_remedy = "Set topics.rgb and topics.depth to topics of one camera."
+    pairing_remedy = f"Set topics.rgb and topics.depth to topics of one camera. {BY_ORDER}"
 
     def __init__(self, path: Path, settings: SourceSettings) -> None:
         super().__init__(path, settings)
@@ -181,54 +103,86 @@ class BagReader(Reader):
         folder = path if path.is_dir() else path.parent
         self.settings = with_camera_file(settings, folder, self.warnings)
         self.assume(calibration=find_calibration(folder), mirrored=False)
-        with _open_bag(path) as bag:
+        with open_bag(path) as bag:
             pictures = [
                 t for t, i in bag.topics.items() if i.msgtype in _IMAGE_TYPES and i.msgcount
             ]
             topics = choose_topics(pictures, self.settings.topics, path)
             self.topics = {t: m for m, t in topics.items() if m in self.settings.modalities}
-            steps = [
-                self._describe(bag, modality, topic) for topic, modality in self.topics.items()
-            ]
+            openings = {m: list(islice(messages(bag, [t]), 10)) for t, m in self.topics.items()}
+            for modality, opening in openings.items():
+                self._describe(bag, modality, opening[0])
+            if {"rgb", "depth"} <= openings.keys():
+                self._relate(bag, openings["rgb"][0], openings["depth"][0])
+            self._set_clock(list(openings.values()))
         self.modalities = tuple(self.topics.values())
         self.modes = {modality: topic for topic, modality in self.topics.items()}
-        period = min((step for step in steps if step > 0), default=1 / DEFAULT_FPS)
-        self.tolerance = min(period / 2, MAX_SKEW)
-        self.assume(fps=1 / period)
-        if {"rgb", "depth"} <= set(self.modalities):
-            color, depth = _camera_of(topics["rgb"]), _camera_of(topics["depth"])
-            if color == depth or re.search("registered|aligned|_to_rgb", topics["depth"]):
-                self.assume(registered=True)
-            elif color[0] == depth[0]:  # One viewpoint, but only one picture is undistorted.
-                self.assume(registered=False, rotation=np.eye(3).tolist(), translation=(0, 0, 0))
+        self.origins = {modality: f"{topic} of {path}" for topic, modality in self.topics.items()}
 
-    def _describe(self, bag: Any, modality: Modality, topic: str) -> float:
-        """Take a stream's lens and units from the bag, and give its frame period."""
-        times = []
-        for _, time, message in islice(_messages(bag, [topic]), 10):
-            times.append(time)
-            if modality == "depth":  # ROS fixes the units: floats are metres, integers mm.
-                self.assume(depth_scale=1 if getattr(message, "encoding", "") == "32FC1" else 1000)
-        info_topic, rectified = _camera_of(topic)
-        if rectified and modality == "depth":
+    def _describe(self, bag: Any, modality: Modality, first: Message) -> None:
+        """Take a stream's lens and units from the bag."""
+        if modality != "ir":
+            self.assume(**{"color" if modality == "rgb" else "depth": read_lens(bag, first.topic)})
+        if modality != "depth":
+            return
+        units = first.depth_units
+        if first.topic.endswith(VIEWER_PICTURES):
+            option = first.topic.rsplit("/", 3)[0] + "/option/Depth Units/value"
+            units = units or next((m.content.data for m in messages(bag, [option])), 0)
+            self.assume(sensor="RealSense", depth_scale=round(1 / units, 2) if units > 0 else None)
+        # ROS fixes the units: floats are metres, and integers millimetres.
+        self.assume(depth_scale=1 if getattr(first.content, "encoding", "") == "32FC1" else 1000)
+        if lens_topic(first.topic)[1]:
             self.assume(depth_shift=0)  # iai_kinect2 has added it already.
-        for _, _, info in islice(_messages(bag, [info_topic]), 1):
-            fields = {name.lower(): value for name, value in vars(info).items()}
-            # A rectified picture's lens is P, which drivers may leave empty when it equals K.
-            has_projection = rectified and fields["p"].any()
-            matrix = fields["p" if has_projection else "k"].reshape(3, -1).tolist()
-            (fx, _, cx, *_), (_, fy, cy, *_) = matrix[:2]
-            lens = {"fx": fx, "fy": fy, "cx": cx, "cy": cy}
-            lens |= {"width": info.width, "height": info.height}
-            lens["distortion"] = () if rectified else fields["d"].tolist()
-            if fx > 0 and modality != "ir":
-                self.assume(**{"color" if modality == "rgb" else "depth": lens})
-        return median(np.diff(times).tolist()) if len(times) > 1 else 0.0
+
+    def _relate(self, bag: Any, color: Message, depth: Message) -> None:
+        """Whether depth is registered, and if it is not, where its lens is."""
+        lenses, settings = (lens_topic(color.topic), lens_topic(depth.topic)), self.settings
+        if lenses[0] == lenses[1] or bool(MOVED.search(color.topic)) != bool(
+            MOVED.search(depth.topic)
+        ):
+            self.assume(registered=True)
+            return
+        if lenses[0][0] == lenses[1][0]:  # One viewpoint, but only one picture is undistorted.
+            pose: np.ndarray | None = np.eye(4)
+        elif settings.calibration:
+            pose = None
+        elif depth.topic.endswith(VIEWER_PICTURES):
+            pose = viewer_pose(bag, color.topic, depth.topic)
+        else:
+            pose = tf_pose(bag, color.content.header.frame_id, depth.content.header.frame_id)
+        if pose is not None:
+            self.assume(
+                registered=False, rotation=pose[:3, :3].tolist(), translation=pose[:3, 3].tolist()
+            )
+        elif settings.color and settings.depth and _differ(settings.color, settings.depth):
+            self.assume(registered=False)
+
+    def _set_clock(self, openings: list[list[Message]]) -> None:
+        steps = [median(np.diff([m.stamp for m in ms]).tolist()) for ms in openings if ms[1:]]
+        self.period = min((step for step in steps if step > 0), default=1 / DEFAULT_FPS)
+        self.tolerance = min(self.period / 2, MAX_SKEW)
+        self.assume(fps=1 / self.period)
+        # RealSense Viewer writes a picture as it comes, and each sensor can have its own clock.
+        lag = MAX_SKEW if self.settings.sensor == "RealSense" else _LAG
+        offsets = [opening[0].stamp - opening[0].written for opening in openings]
+        self.clocks_agree = max(offsets, default=0) - min(offsets, default=0) < lag
+        if not self.clocks_agree and self.settings.pairing != "order":
+            self.warn(
+                f"{self.path}: its streams are stamped by different clocks, so they were paired "
+                "by when they were written."
+            )
+
+    def _unsorted_shots(self, bag: Any) -> Iterator[Shot]:
+        counts: Counter[str] = Counter()
+        for message in messages(bag, self.topics):
+            time = message.stamp if self.clocks_agree else message.written
+            if self.settings.pairing == "order":
+                time = counts[message.topic] * self.period
+                counts[message.topic] += 1
+            modality = self.topics[message.topic]
+            yield Shot(time, modality, partial(_picture, message.content, modality))
 
     def shots(self) -> Generator[Shot, None, None]:
-        with _open_bag(self.path) as bag:
-            shots = (
-                Shot(time, self.topics[topic], partial(_picture, message, self.topics[topic]))
-                for topic, time, message in _messages(bag, self.topics)
-            )
-            yield from in_time_order(shots, lag=1.0)
+        with open_bag(self.path) as bag:
+            yield from in_time_order(self._unsorted_shots(bag), _LAG)

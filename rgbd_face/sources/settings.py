@@ -67,6 +67,7 @@ class SourceSettings(_Keys):
     rotation: tuple[Vector, Vector, Vector] | None = None
     translation: Vector | None = None
     calibration: Path | None = None
+    turn: Literal[0, 90, 180, 270] | None = None
     fps: _Positive | None = None
     pairing: Literal["name", "order"] = "name"
     sensor: str | None = None
@@ -74,6 +75,7 @@ class SourceSettings(_Keys):
     modalities: Annotated[tuple[Modality, ...], Field(min_length=1)] = MODALITIES
     spare_ir: bool = False  # Set by commands that use infrared only where there is no colour.
     max_frames: PositiveInt | None = None
+    files: dict[Modality, str] = {}
     topics: dict[Modality, str] = {}
     live: LiveSettings = LiveSettings()
 
@@ -140,9 +142,13 @@ def _given(keys: Mapping[Any, Any]) -> dict[str, Any]:
     return given
 
 
+def is_camera_file(path: Path) -> bool:
+    return path.name.lower() in ("camera.yaml", "camera.yml")
+
+
 def with_camera_file(settings: SourceSettings, folder: Path, warnings: list[str]) -> SourceSettings:
     """`settings` over the folder's camera.yaml, if it has one."""
-    paths = [p for p in list_files(folder, (".yaml", ".yml")) if p.stem.lower() == "camera"]
+    paths = [p for p in list_files(folder, (".yaml", ".yml")) if is_camera_file(p)]
     if not paths:
         return settings
     path = paths[0]
@@ -152,6 +158,8 @@ def with_camera_file(settings: SourceSettings, folder: Path, warnings: list[str]
             raise UserError(f"{path}: there is no key '{name}'. Did you mean '{meant[0]}'?")
         warnings.append(f"{path}: the key '{name}' is not known, and was ignored.")
         del keys[name]
+    if "files" in keys:
+        raise UserError(f"{path}: `files` decides what is found, so give it on the command line.")
     if isinstance(keys.get("calibration"), str):
         keys["calibration"] = folder / keys["calibration"].replace("\\", "/")
     if settings.calibration:

@@ -2,40 +2,40 @@
 
 from collections import Counter
 from collections.abc import Generator, Sequence
-from contextlib import closing
-from itertools import islice
+from contextlib import closing, suppress
+from itertools import chain, islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from rgbd_face.errors import UserError
-from rgbd_face.ops.outlines import outline_contrast
+from rgbd_face.ops.edge_alignment import Edges
 from rgbd_face.ops.registration import enlarge, register
-from rgbd_face.sources.calibration import KINECT_V2_DEPTH
+from rgbd_face.sources.calibration import same_shape
 from rgbd_face.sources.captures import DEFAULT_FPS, Capture, Reader, pair
 from rgbd_face.sources.decoding import decode, picture_size
-from rgbd_face.sources.geometry import same_shape, settle_camera
+from rgbd_face.sources.geometry import settle_camera
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.sources.units import settle_units, to_metres
+from rgbd_face.sources.upright import turn_boxes_back, turn_by_faces, turn_by_gravity, turn_pictures
 from rgbd_face.structures import Frames
 from rgbd_face.structures.faces import MODALITIES, Modality
 
-# A nominal calibration puts outlines up to this fraction of the picture's width off.
-_NOMINAL_SLACK = 0.0125
-# How much better the un-mirrored reading must fit to overrule the usual, mirrored one.
-_CLEARLY_BETTER = 1.05
-_OPENING_FRAMES = 10
+_OPENING_FRAMES = 30
+# The frames by which a recording is judged, unless it can be sampled evenly at no cost.
+_SAMPLED = (0, 2, 6, 15, 30, 60, 120, 240)
 
 
 class Source:
     """Streams a recording in constant memory. Each call of `batches` starts from the beginning.
 
-    A frame is a moment that has every one of colour and depth that the recording has. Pictures
-    keep the orientation of the files, mirrored or not, so that pixel positions match the files.
+    A frame is a moment that has every one of colour and depth that the recording has. Frames are
+    upright, and mirrored if the files are. `to_file_pixels` takes their boxes back to the files.
 
     modalities: the fields that its `Frames` have.
-    camera: for the pictures as stored.
+    sizes, camera: of the pictures as stored.
+    turn: degrees clockwise from those to the frames.
     unpaired: after a pass, how many pictures of each stream had no partner and were skipped.
     dropped: how many moments are missing altogether, judged by the camera's clock.
     damaged: how many frames could not be decoded and were skipped.
@@ -57,20 +57,22 @@ class Source:
         self.dropped = self.damaged = 0
         self._damage = ""
         first = self._first_pictures()
-        self.sizes = {modality: picture_size(picture) for modality, picture in first.items()}
+        self._stored = {modality: picture_size(picture) for modality, picture in first.items()}
+        self._transposed = {m for m in first if reader.is_transposed(m, self._stored)}
+        self.sizes = {m: s[::-1] if m in self._transposed else s for m, s in self._stored.items()}
+        first = {
+            m: picture.mT if m in self._transposed else picture for m, picture in first.items()
+        }
         if "depth" in first:
             settle_units(reader, first["depth"])
         self._drop_unregistrable_ir()
         self.modalities = tuple(m for m in MODALITIES if m in self.sizes)
         color, depth = self.sizes.get("rgb"), self.sizes.get("depth")
-        # A user's own calibration is of the pictures as they are. A maker's or nominal one is not.
-        maybe_mirrored = depth == KINECT_V2_DEPTH and self.settings.depth is None
-        self.camera = settle_camera(reader, color, depth or (None if color else self.sizes["ir"]))
+        self.camera = settle_camera(
+            reader, color, depth or (None if color else self.sizes["ir"]), self.edges
+        )
         self._registers = bool(self.camera.color and self.camera.depth)
-        if self.settings.mirrored is None and self._registers and maybe_mirrored:
-            reader.assume(mirrored=self._looks_mirrored(first["rgb"], first["depth"]))
-        if self.settings.mirrored:
-            self.camera = self.camera.mirrored()
+        self.turn = self._find_turn(first)
         self.unpaired.clear()
         self.dropped = self.damaged = 0
 
@@ -99,7 +101,10 @@ class Source:
 
     def to_file_pixels(self, boxes: np.ndarray, index: np.ndarray) -> np.ndarray:
         """(K, 4) boxes on `Frames` as boxes in the files, given each one's (K,) `Frames.index`."""
-        return boxes
+        size = self.sizes[self.modalities[0]]
+        stretch = self.reader.stretch
+        scales = np.array([stretch.get(number, stretch[None]) for number in index.tolist()])
+        return turn_boxes_back(boxes, self.turn, size) / np.tile(scales.reshape(-1, 2), 2)
 
     @property
     def warnings(self) -> list[str]:
@@ -126,8 +131,12 @@ class Source:
 
     def captures(self) -> Generator[Capture, None, None]:
         """Each frame undecoded, for callers that `load` only some."""
+        with closing(self._all_captures()) as captures:
+            yield from islice(captures, self.settings.max_frames)
+
+    def _all_captures(self) -> Generator[Capture, None, None]:
         self.unpaired.clear()
-        self.dropped = self.damaged = frames = 0
+        self.dropped = self.damaged = 0
         fps, previous = self.settings.fps if self.reader.timed else None, 0.0
         with closing(self.reader.shots()) as shots:
             for capture in pair(shots, self._wanted, self.reader.tolerance):
@@ -138,16 +147,56 @@ class Source:
                     self.unpaired.update(self._needed & capture.pictures.keys())
                     continue
                 yield capture
-                frames += 1
-                if frames == self.settings.max_frames:
-                    return
+
+    def _samples(self, *modalities: Modality) -> Generator[list[Tensor], None, None]:
+        """Those streams of a few frames from across the recording, as they are asked for."""
+        chosen: tuple[int, ...] = _SAMPLED
+        if self.reader.length:
+            chosen = tuple(np.linspace(0, self.reader.length - 1, len(_SAMPLED)).round())
+        with closing(self._all_captures()) as captures:
+            for number, capture in enumerate(islice(captures, int(chosen[-1]) + 1)):
+                with suppress(UserError):  # The pass itself counts what is damaged.
+                    if number in chosen:
+                        yield [self._decode([capture], m, "cpu")[0] for m in modalities]
+
+    def edges(self, frames: int | None = None) -> Edges | None:
+        """Evidence of where depth lies on colour, from at most so many frames that have any."""
+        with closing(self._samples("rgb", "depth")) as samples:
+            return Edges.of(((rgb, self._metres(depth)) for rgb, depth in samples), frames)
+
+    def _find_turn(self, first: dict[Modality, Tensor]) -> int:
+        if self.settings.turn is not None:
+            return self.settings.turn
+        turn, witness = turn_by_gravity(self.reader.upward()), "its IMU"
+        seen = next((m for m in self.modalities if m != "depth"), None)
+        is_photo = self.still and self.modalities == ("rgb",)
+        if turn is None and seen and not is_photo:
+            with closing(self._samples(seen)) as samples:
+                # A live camera would have to be started again.
+                later = () if self.reader.live else (picture for (picture,) in samples)
+                turn, witness = (
+                    turn_by_faces(chain([first[seen]], islice(later, 1, None))),
+                    "the faces in it",
+                )
+        if turn:
+            self.reader.warn(
+                f"{self.reader.location} is not upright, by {witness}, and was read with "
+                f"turn={turn}. Boxes are in the files' own pixels. turn=0 reads it as stored."
+            )
+        return turn or 0
+
+    def _decode(
+        self, captures: Sequence[Capture], modality: Modality, device: torch.device | str
+    ) -> Tensor:
+        pictures = decode(captures, modality, self._stored[modality], device)
+        return pictures.mT.contiguous() if modality in self._transposed else pictures
 
     def load(
         self, captures: Sequence[Capture], device: torch.device | str = "cpu", coarse: bool = False
     ) -> Frames:
         """Decode and register. A damaged frame is left out and counted."""
         try:
-            images = {m: decode(captures, m, size, device) for m, size in self.sizes.items()}
+            images = {m: self._decode(captures, m, device) for m in self.sizes}
         except UserError as error:
             if len(captures) == 1:
                 self._note_damage(captures[0], error)
@@ -166,6 +215,10 @@ class Source:
         index = torch.tensor([capture.index for capture in captures], device=device)
         time = torch.tensor([c.time for c in captures], dtype=torch.float64, device=device)
         lens = self.camera.color or self.camera.depth
+        lens = lens and lens.turned(self.turn)
+        rgb, depth, ir = (
+            None if p is None else turn_pictures(p, self.turn) for p in (rgb, depth, ir)
+        )
         return Frames(rgb, depth, ir, index, time, lens, self.fps, self.fps_assumed, self.still)
 
     def _metres(self, raw: Tensor) -> Tensor:
@@ -181,7 +234,7 @@ class Source:
     def _first_pictures(self) -> dict[Modality, Tensor]:
         """The first frame that decodes and has some depth. A track can be empty, or start late."""
         found: dict[Modality, Tensor] = {}
-        with closing(self.captures()) as captures:
+        with closing(self._all_captures()) as captures:
             for capture in islice(captures, _OPENING_FRAMES):
                 blank = "depth" in found and not found["depth"].any()
                 lacking = [m for m in capture.pictures if blank or m not in found]
@@ -221,18 +274,3 @@ class Source:
                 f"{self.reader.location}: infrared is left out, since only depth of its own size "
                 f"({ir[0]}x{ir[1]}) can register it. modalities=[ir] reads it alone."
             )
-
-    def _looks_mirrored(self, rgb: Tensor, raw_depth: Tensor) -> bool:
-        depth = self._metres(raw_depth[None])
-        plain, mirrored = (
-            float(outline_contrast(rgb[None], register(depth, camera)[0], _NOMINAL_SLACK))
-            for camera in (self.camera, self.camera.mirrored())
-        )
-        verdict = plain <= _CLEARLY_BETTER * mirrored
-        fits = max(plain, mirrored) > _CLEARLY_BETTER * min(plain, mirrored)
-        why = "depth fits colour better so" if fits else "most Kinect v2 software writes them so"
-        self.reader.warn(
-            f"{self.reader.location} does not say whether its pictures are mirrored. They were "
-            f"taken as mirrored={str(verdict).lower()}, since {why}. Check the overlay, and set it."
-        )
-        return verdict

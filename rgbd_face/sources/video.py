@@ -1,31 +1,42 @@
 """Video files, through PyAV."""
 
+import math
+import struct
+from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING, Any, Self, cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate, pad
 
 from rgbd_face.errors import UserError
-from rgbd_face.files.images import from_numbers
+from rgbd_face.files.images import check_header, from_numbers, with_end_marker
 from rgbd_face.files.limits import MAX_PIXELS, TOO_LARGE, check_size
+from rgbd_face.sources.calibration import Size, same_shape
 from rgbd_face.sources.captures import DEFAULT_FPS, Picture, Reader, Shot
 from rgbd_face.sources.settings import SourceSettings
+from rgbd_face.sources.stream_names import stream_named
 from rgbd_face.structures.faces import Modality
 
 if TYPE_CHECKING:
     from av import Packet, VideoFrame, VideoStream
     from av.container import InputContainer
 
-VIDEO_SUFFIXES = (".mkv", ".mp4", ".avi", ".mov", ".webm", ".m4v", ".mpg", ".wmv")
+VIDEO_SUFFIXES: tuple[str, ...] = (".mkv", ".mp4", ".avi", ".mov", ".webm", ".m4v", ".mpg", ".wmv")
+VIDEO_SUFFIXES += (".mts", ".m2ts", ".ts", ".mpeg", ".vob", ".flv", ".3gp", ".h264")
 # Early Azure recorders labelled 16-bit maps as YUY2.
 _BYTE_ORDERS = {"gray16be": ">", "gray16le": "<", "yuyv422": "<"}
 # Unrestricted, FFmpeg takes a text file for a playlist, and opens whatever that names.
 _CONTAINERS = {"format_whitelist": "matroska,mov,avi,asf,flv,mpeg,mpegts,mpegvideo,m4v,h264,hevc"}
+# A step back in time of more seconds than this is not just frames out of order.
+_RESTART = 0.25
 # A frame can state another size than its track does.
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
 
@@ -66,26 +77,86 @@ def frame_rate(stream: "VideoStream") -> float:
     return float(stream.average_rate or stream.guessed_rate or DEFAULT_FPS)
 
 
-def color_picture(frame: "VideoFrame") -> Tensor:
-    picture = torch.from_numpy(frame.to_ndarray(format="rgb24"))
-    # Phones store the sensor's rows, and a note of how the phone was held.
-    turns = round(frame.rotation / 90)
-    return (picture.rot90(turns) if turns else picture).permute(2, 0, 1)
+def _color(frame: "VideoFrame") -> Tensor:
+    return torch.from_numpy(frame.to_ndarray(format="rgb24")).permute(2, 0, 1)
 
 
-def _map(frame: "VideoFrame") -> Tensor:
+def _decode_jpeg(jpeg: bytes) -> Tensor:
+    """On the host for any device: a GPU's decoder gives other pixels, and so other faces."""
+    import av
+
+    check_header(jpeg)
+    decoder = av.CodecContext.create("mjpeg", "r")
+    decoder.options = dict(DECODER_OPTIONS)
+    try:
+        (frame,) = decoder.decode(av.Packet(with_end_marker(jpeg, jpeg)))
+    except (av.FFmpegError, ValueError):
+        raise UserError("its JPEG cannot be decoded.") from None
+    return _color(frame)
+
+
+def read_picture(picture: Picture) -> Tensor:
+    stored = picture()
+    return _decode_jpeg(stored) if isinstance(stored, bytes) else stored
+
+
+def _map(frame: "VideoFrame", modality: Modality) -> Tensor:
     name = frame.format.name
-    if name not in _BYTE_ORDERS:
-        raise UserError(f"its depth or infrared is {name} video, and not 16-bit values.")
-    values = np.frombuffer(cast(bytes, frame.planes[0]), f"{_BYTE_ORDERS[name]}u2")
-    return from_numbers(values.reshape(frame.height, -1)[:, : frame.width])
+    if name in _BYTE_ORDERS:
+        values = np.frombuffer(cast(bytes, frame.planes[0]), f"{_BYTE_ORDERS[name]}u2")
+        return from_numbers(values.reshape(frame.height, -1)[:, : frame.width])
+    if modality == "ir":
+        return from_numbers(frame.to_ndarray(format="gray"))
+    raise UserError(
+        f"its depth is {name} video, and not 16-bit values. Export it as 16-bit PNG files, or "
+        "read colour alone with modalities=[rgb]."
+    )
+
+
+class _Deinterlacer:
+    """FFmpeg's yadif, for frames that are marked as interlaced. It holds one frame back."""
+
+    def __init__(self) -> None:
+        self._graph: Any = None
+        self._form: tuple[int, int, str] | None = None
+        self._stamps: deque[int | None] = deque()
+
+    def __call__(self, frame: "VideoFrame | None") -> Iterator[tuple[int | None, "VideoFrame"]]:
+        """The frames that are ready, with their time stamps. None ends the stream."""
+        import av
+
+        form = (frame.width, frame.height, frame.format.name) if frame else None
+        if self._graph and form != self._form:
+            yield from self._pass(None)
+            self._graph = None
+        if frame and frame.interlaced_frame and not self._graph:
+            self._graph, self._form = av.filter.Graph(), form
+            source = self._graph.add_buffer(
+                width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
+            )
+            steps = self._graph.add("yadif", deint="interlaced"), self._graph.add("buffersink")
+            self._graph.link_nodes(source, *steps).configure()
+        if frame and self._graph:
+            self._stamps.append(frame.pts)
+            yield from self._pass(frame)
+        elif frame:
+            yield frame.pts, frame
+
+    def _pass(self, frame: "VideoFrame | None") -> Iterator[tuple[int | None, "VideoFrame"]]:
+        self._graph.push(frame)
+        with suppress(BlockingIOError, EOFError):
+            while self._stamps:
+                done = self._graph.pull()
+                yield self._stamps.popleft(), done
 
 
 def _damaged(reason: str) -> Tensor:
     raise UserError(reason)
 
 
-def _pictures(packet: "Packet", modality: Modality) -> Iterator[tuple[int | None, Picture]]:
+def _pictures(
+    packet: "Packet", modality: Modality, deinterlace: _Deinterlacer
+) -> Iterator[tuple[int | None, Picture]]:
     import av
 
     if modality == "rgb" and packet.stream.codec_context.name == "mjpeg":
@@ -93,8 +164,11 @@ def _pictures(packet: "Packet", modality: Modality) -> Iterator[tuple[int | None
             yield packet.pts, partial(bytes, packet)
         return
     try:
-        for frame in packet.decode():
-            yield frame.pts, partial(color_picture if modality == "rgb" else _map, frame)
+        for frame in [*packet.decode(), *[None] * (packet.size == 0)]:
+            if modality == "rgb":
+                yield from ((pts, partial(_color, whole)) for pts, whole in deinterlace(frame))
+            elif frame:
+                yield frame.pts, partial(_map, frame, modality)
     except av.FFmpegError as error:
         yield packet.pts, partial(_damaged, f"its video data is invalid ({error.strerror})")
 
@@ -105,7 +179,7 @@ def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> I
 
     with open_video(path) as container:
         streams = [stream for stream in container.streams.video if stream.index in tracks]
-        latest = dict.fromkeys(tracks, 0.0)
+        latest, deinterlace = dict.fromkeys(tracks, 0.0), _Deinterlacer()
         periods = {stream.index: 1 / frame_rate(stream) for stream in streams}
         try:
             for packet in container.demux(streams):
@@ -113,7 +187,7 @@ def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> I
                 if packet.is_corrupt:
                     reader.warn(f"{path} is cut short or damaged. Its whole frames were read.")
                     continue
-                for pts, picture in _pictures(packet, tracks[index]):
+                for pts, picture in _pictures(packet, tracks[index], deinterlace):
                     stamped = None if pts is None else float(pts * (packet.stream.time_base or 0))
                     latest[index] = latest[index] + periods[index] if stamped is None else stamped
                     yield Shot(latest[index], tracks[index], picture)
@@ -121,11 +195,73 @@ def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> I
             reader.warn(f"{path} is cut short by damage ({error.strerror}), and was read to there.")
 
 
-def color_shots(path: Path, reader: Reader) -> Iterator[Shot]:
-    """The first video track of a file."""
+@dataclass(frozen=True)
+class _Display:
+    """How a player shows a track: its first frame's size with square pixels, turned and flipped."""
+
+    stored: Size
+    size: Size
+    transposed: bool = False
+    flips: tuple[int, ...] = ()
+
+    @classmethod
+    def of(cls, container: "InputContainer") -> Self:
+        import av
+
+        stream, first = container.streams.video[0], None
+        with suppress(av.FFmpegError):
+            first = next(container.decode(stream), None)
+        width, height = (first or stream).width, (first or stream).height
+        aspect = stream.sample_aspect_ratio or 1
+        size = max(1, round(width * (aspect if 1 / 4 <= aspect <= 4 else 1))), height
+        check_size(*size, container.name)
+        # Phones store the sensor's rows, and a matrix that says how the phone was held.
+        matrix = first and first.side_data.get("DISPLAYMATRIX")
+        if not matrix:
+            return cls((width, height), size)
+        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+        transposed = abs(b) > abs(a)
+        signs = (b, c) if transposed else (d, a)
+        flips = tuple(axis for axis, sign in enumerate(signs, 1) if sign < 0)
+        return cls((width, height), size, transposed, flips)
+
+    def stretch(self, stored: Size) -> tuple[float, float]:
+        """How much wider and higher a frame is shown. One of another size is fitted in whole."""
+        across, down = (shown / side for shown, side in zip(self.size, stored, strict=True))
+        if not (same_shape(stored, self.stored) or same_shape(stored, self.size)):
+            across = down = min(across, down)
+        return (down, across) if self.transposed else (across, down)
+
+    def show(self, picture: Picture, number: int, reader: Reader) -> Tensor:
+        rgb = read_picture(picture)
+        stored = rgb.shape[2], rgb.shape[1]
+        across, down = self.stretch(stored)
+        if stored != self.stored:
+            reader.stretch[number] = across, down
+        rgb = rgb.mT if self.transposed else rgb
+        rgb = rgb.flip(self.flips) if self.flips else rgb
+        if stored == self.size:
+            return rgb
+        size = max(1, round(rgb.shape[1] * down)), max(1, round(rgb.shape[2] * across))
+        rgb = interpolate(rgb[None], size, mode="bicubic", antialias=True)[0]
+        width, height = self.size[:: -1 if self.transposed else 1]
+        return pad(rgb, (0, width - size[1], 0, height - size[0]))
+
+
+def video_shots(path: Path, modality: Modality, reader: Reader) -> Iterator[Shot]:
+    """The first video track of a file. Colour is as a player shows it, and of one size."""
     with open_video(path) as container:
-        index = container.streams.video[0].index
-    return read_tracks(path, {index: "rgb"}, reader)
+        stream, display = container.streams.video[0], _Display.of(container)
+        index, period = stream.index, 1 / frame_rate(stream)
+    if modality == "rgb":
+        reader.stretch[None] = display.stretch(display.stored)
+    latest, offset = -math.inf, 0.0
+    for number, (time, _, picture) in enumerate(read_tracks(path, {index: modality}, reader)):
+        if time + offset < latest - _RESTART:  # Clips that were joined each have their own clock.
+            offset = latest + period - time
+        latest = time + offset
+        shown = partial(display.show, picture, number, reader) if modality == "rgb" else picture
+        yield Shot(latest, modality, shown)
 
 
 def count_frames(path: Path) -> tuple[int, float]:
@@ -141,21 +277,20 @@ def count_frames(path: Path) -> tuple[int, float]:
 
 
 class VideoReader(Reader):
-    """An ordinary colour video."""
+    """An ordinary video: colour, or 16-bit depth or infrared."""
 
     def __init__(self, path: Path, settings: SourceSettings) -> None:
         super().__init__(path, settings)
         self.path = path
-        self.modalities = ("rgb",)
         with open_video(path) as container:
             stream = container.streams.video[0]
+            modality: Modality = "rgb"
             if stream.format and stream.format.name.startswith("gray16"):
-                raise UserError(
-                    f"{path} is a 16-bit video, like depth, with no DEPTH track title. "
-                    "Save its frames as 16-bit PNG files in a folder named depth."
-                )
-            self.modes = {"rgb": stream.name}
-            self.assume(sensor="colour video", fps=frame_rate(stream))
+                modality = "ir" if stream_named(path.stem) == "ir" else "depth"
+            self.modalities = (modality,)
+            self.modes, self.origins = {modality: stream.name}, {modality: str(path)}
+            sensor = "colour video" if modality == "rgb" else None
+            self.assume(sensor=sensor, fps=frame_rate(stream))
 
     def shots(self) -> Generator[Shot, None, None]:
-        yield from color_shots(self.path, self)
+        yield from video_shots(self.path, self.modalities[0], self)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from functools import lru_cache
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import torch
@@ -69,6 +69,23 @@ class Intrinsics:
         distortion = tuple(-k if n == 3 else k for n, k in enumerate(self.distortion))
         return replace(self, cx=self.width - 1 - self.cx, distortion=distortion)
 
+    def turned(self, degrees: int) -> Self:
+        """The lens of this one's pictures turned clockwise by a multiple of 90 degrees."""
+        if not degrees % 360:
+            return self
+        k = self.distortion
+        lens = replace(
+            self,
+            fx=self.fy,
+            fy=self.fx,
+            cx=self.height - 1 - self.cy,
+            cy=self.cx,
+            width=self.height,
+            height=self.width,
+            distortion=k and (*k[:2], k[3], -k[2], *k[4:]),
+        )
+        return lens.turned(degrees - 90)
+
     def _radial_gain(self, squared: Tensor) -> Tensor:
         k1, k2, _, _, k3, k4, k5, k6 = (*self.distortion, *[0.0] * 8)[:8]
 
@@ -126,3 +143,15 @@ class Camera:
         color, depth = (lens and lens.mirrored() for lens in (self.color, self.depth))
         rotation = ((a, -b, -c), (-d, e, f), (-g, h, i))
         return replace(self, color=color, depth=depth, rotation=rotation, translation=(-x, y, z))
+
+    def turned(self, degrees: int) -> Self:
+        """The camera of this one's pictures turned clockwise by a multiple of 90 degrees."""
+        turn = np.linalg.matrix_power([[0, -1, 0], [1, 0, 0], [0, 0, 1]], degrees // 90 % 4)
+        color, depth = (lens and lens.turned(degrees) for lens in (self.color, self.depth))
+        camera = replace(self, color=color, depth=depth)
+        return camera.posed(turn @ self.rotation @ turn.T, turn @ self.translation)
+
+    def posed(self, rotation: np.ndarray | Tensor, translation: np.ndarray | Tensor) -> Self:
+        """These lenses with another (3, 3) rotation and (3,) translation."""
+        rows: Any = tuple(map(tuple, rotation.tolist()))
+        return replace(self, rotation=rows, translation=tuple(translation.tolist()))

@@ -1,7 +1,6 @@
 """Whole pictures from a camera."""
 
 from dataclasses import dataclass
-from typing import Any
 
 from torch import Tensor
 
@@ -32,9 +31,9 @@ class Frames(Batch):
     index: Tensor | None = None
     time: Tensor | None = None
     intrinsics: Intrinsics | None = None
-    fps: Any = None
-    fps_assumed: Any = False
-    still: Any = False
+    fps: float | None = None
+    fps_assumed: bool = False
+    still: bool = False
 
     @property
     def depth_step(self) -> int:

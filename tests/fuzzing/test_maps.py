@@ -4,6 +4,7 @@ import io
 import struct
 
 import numpy as np
+import pillow_heif
 import pytest
 import scipy.io
 import torch
@@ -25,6 +26,10 @@ def saved(name, values, **options):
     file = io.BytesIO()
     if name.endswith(".npy"):
         np.save(file, values)
+    elif name.endswith(".npz"):
+        np.savez_compressed(file, depth=values)
+    elif name.endswith(".heif"):
+        pillow_heif.from_pillow(Image.fromarray(values)).save(file)
     elif name.endswith(".mat"):
         scipy.io.savemat(file, {"note": "mm", "depth": values, "fps": 30}, **options)
     else:
@@ -35,6 +40,9 @@ def saved(name, values, **options):
 SAMPLES = {
     **{name: saved(name, DEPTH) for name in ("d.npy", "d.mat", "d.png", "d.tiff", "d.ppm")},
     **{name: saved(name, COLOR) for name in ("c.png", "c.jpeg", "c.bmp", "c.webp")},
+    **{name: saved(name, COLOR) for name in ("c.avif", "c.heif")},
+    "d.npz": saved(".npz", DEPTH),
+    "unended.jpeg": saved(".jpeg", COLOR)[:-2],
     "packed.mat": saved(".mat", DEPTH, do_compression=True),
 }
 

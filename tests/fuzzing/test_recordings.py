@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 
 from rgbd_face.errors import UserError
 from rgbd_face.simulation.azure_format import CALIBRATION
-from rgbd_face.sources import SourceSettings, find_recordings
+from rgbd_face.sources import SourceSettings, find_recordings, survey
 from tests.fuzzing.damage import (
     NUMBERS,
     VALUES,
@@ -26,7 +26,8 @@ from tests.fuzzing.damage import (
 )
 from tests.fuzzing.test_maps import saved
 from tests.sources import writers as w
-from tests.sources.test_ros_bag import LENS, kinect2, write_bag
+from tests.sources.test_ros_bag import LENS, kinect2, viewer_messages, write_bag
+from tests.sources.test_video import encode
 
 pytestmark = pytest.mark.filterwarnings("ignore")
 TINY = (16, 12)
@@ -143,6 +144,47 @@ def test_a_frame_folder_of_any_names_and_sizes(files, keys):
     check(files, **keys)
 
 
+_WORDS = st.sampled_from(["", "color", "depth", "ir", "rgb_", "a", "b_", "1", "02_", "images", "D"])
+_NAMES = st.lists(_WORDS, min_size=1, max_size=2).map(lambda words: "".join(words) or "x")
+_CONTENTS = [
+    *((suffix, saved(suffix, w.depth(1))) for suffix in (".png", ".mat", ".npy")),
+    *((suffix, saved(suffix, w.color(1))) for suffix in (".png", ".jpeg")),
+    *((suffix, b"junk") for suffix in (".png", ".mp4", ".raw", ".txt")),
+]
+
+
+@examples(150)
+@given(
+    st.lists(
+        st.tuples(
+            st.lists(_NAMES, min_size=1, max_size=3), st.sampled_from(_CONTENTS), st.integers(1, 3)
+        ),
+        max_size=5,
+    )
+)
+def test_every_file_of_any_tree_is_in_one_recording_or_counted_as_unread(runs):
+    files = {
+        f"{'/'.join(parts)}{n if count > 1 else ''}{suffix}": content
+        for parts, (suffix, content), count in runs
+        for n in range(count)
+    }
+    with folder_of(files) as folder, or_refused("holds no recordings"):
+        found = survey(folder)
+        read = [p.relative_to(folder).as_posix() for r in found.recordings for p in r.files]
+        assert sorted(read + [name for row in found.unread for name in row["files"]]) == sorted(
+            files
+        )
+        assert len({recording.name for recording in found.recordings}) == len(found.recordings)
+    check(files)
+
+
+@examples(15)
+@given(data=st.data())
+def test_a_damaged_list_of_times(data):
+    times = saved(".mat", np.array([[0, 33]], "u2"))
+    check(SMALL_FRAMES | {"TimeSteps.mat": data.draw(damaged(times))})
+
+
 @examples(40)
 @given(data=st.data())
 def test_a_frame_folder_with_a_damaged_frame_keeps_the_others(data):
@@ -157,6 +199,8 @@ DUMPS = {
     "depth.raw": _DUMPED * 2,
     "a_Depth.dat": struct.pack("<qIII", 2, 512, 424, len(_DUMPED)) + (bytes(8) + _DUMPED) * 2,
     "depth/0.bin": _DUMPED,
+    "floats_depth.bin": w.depth(0, (512, 424)).astype("<f4").tobytes(),
+    "depth.npy": saved(".npy", np.stack([w.depth(0, (512, 424)).ravel()] * 2)),
 }
 
 
@@ -183,11 +227,22 @@ def containers(tmp_path_factory):
         messages += [("/cam/aligned_depth/image", n, w.depth(n, TINY))]
     for name in ("one.bag", "two"):
         write_bag(folder / name, messages)
+    write_bag(folder / "viewer.bag", viewer_messages(), tail=struct.pack("<f", 0.001))
+    write_bag(
+        folder / "packed.bag",
+        messages,
+        prepare=lambda bag: bag.set_compression(bag.CompressionFormat.LZ4),
+    )
+    encode(folder / "woven.mts", [w.color(n) for n in range(3)], "mpegts", flags="+ildct+ilme")
     return files_in(folder)
 
 
 @pytest.mark.parametrize(
-    "name", ["azure.mkv", "plain.mp4", "plain.avi", "one.bag", "two/two.db3", "two/metadata.yaml"]
+    "name",
+    [
+        *("azure.mkv", "plain.mp4", "plain.avi", "woven.mts"),
+        *("one.bag", "viewer.bag", "packed.bag", "two/two.db3", "two/metadata.yaml"),
+    ],
 )
 @examples(30)
 @given(data=st.data())

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 
-from rgbd_face.ops.outlines import outline_contrast, outlines
+from rgbd_face.ops.outlines import outlines
 from rgbd_face.ops.registration import enlarge, enlarge_depth, register
 from rgbd_face.structures import Camera, Intrinsics
 from tests.sources.writers import board_scene
@@ -90,11 +90,3 @@ def test_outlines_are_the_near_side_of_a_step_even_across_a_shadow():
     depth[..., 100:120], depth[..., 120:123], depth[..., 200:202] = 1, 0, 0
     assert outlines(depth)[0, 0, 4].nonzero().flatten().tolist() == [100, 119]
     assert outlines(depth * (depth < 2))[0, 0, 4].nonzero().flatten().tolist() == [100, 119]
-
-
-def test_outline_contrast_prefers_depth_that_fits_colour():
-    depth = torch.from_numpy(board_scene(rig(320).color))[None, None]
-    rgb = (depth * 60).byte().expand(-1, 3, -1, -1)
-    moved = depth.roll((8, 8), (2, 3))
-    assert outline_contrast(rgb, depth) > 3 * outline_contrast(rgb, moved)
-    assert outline_contrast(rgb, moved, slack=0.03) >= 0.99 * outline_contrast(rgb, depth)

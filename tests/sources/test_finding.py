@@ -16,7 +16,7 @@ def test_a_folder_of_recordings_is_searched_in_counting_order(tmp_path):
     (tmp_path / "day 2" / "loop").symlink_to(tmp_path)
     names = [recording.name for recording in find_recordings(tmp_path)]
     assert sorted(names[:2]) == ["a.mkv", "a.mp4"]
-    assert names[2:] == ["b", "old", "day 2/take9", "day 2/take10"]
+    assert names[2:] == ["b", "old", "preview", "day 2/take9", "day 2/take10"]
 
 
 def test_a_stray_depth_folder_hides_no_recordings(tmp_path):

@@ -90,8 +90,9 @@ def test_names_without_a_counter_pair_when_they_are_alike(tmp_path):
 
 def test_two_files_for_one_frame_are_refused(tmp_path):
     w.save(w.write_folder(tmp_path) / "color" / "02.jpg", w.color(2))
-    with pytest.raises(UserError, match="are the same frame"):
+    with pytest.raises(UserError, match=r"are the same frame.*files.rgb='color/\*.png'"):
         w.read(tmp_path)
+    assert w.numbers(w.read(tmp_path, files={"rgb": "color/*.png"})[0]) == w.pairs(0, 1, 2, 3)
 
 
 def test_streams_with_nothing_in_common_are_refused(tmp_path):
@@ -194,13 +195,93 @@ def test_a_kinectxeftools_export_is_one_mirrored_recording(tmp_path):
     assert "cut short" in warnings
 
 
-def test_an_export_whose_streams_differ_in_length_is_ambiguous(tmp_path):
-    with pytest.raises(UserError, match="unclear how they pair"):
-        w.read(write_export(tmp_path, 4, 3))
+def test_an_export_that_lost_a_few_frames_is_spread_evenly_and_read_once(tmp_path):
+    write_export(tmp_path, 6, 7)
+    shutil.copy(tmp_path / "walk_RGB.avi", tmp_path / "walk_Video.avi")
+    frames, warnings = w.read(tmp_path)
+    assert w.numbers(frames) == [(0, 0), (1, 1), (2, 2), (4, 3), (5, 4), (6, 5)]
+    assert "up to 0.04 s apart" in warnings
+
+
+def test_an_export_that_lost_many_frames_is_ambiguous(tmp_path):
+    path = write_export(tmp_path, 2, 9)
+    with pytest.raises(UserError, match=r"unclear how they pair.*pairing=order"):
+        w.read(path)
+    assert w.numbers(w.read(path, pairing="order")[0]) == w.pairs(0, 1)
+
+
+def write_as_xef2mat(path, values):
+    """Big-endian, with the buffer's rows as MATLAB's columns."""
+    rows, columns = values.shape
+    body = struct.pack(
+        ">10I8s2I", 6, 8, 0x40B, 0, 5, 8, columns, rows, 1, 8, b"Depth___", 4, 2 * values.size
+    )
+    body += values.astype(">u2").tobytes() + bytes(4)
+    path.write_bytes(
+        b"MATLAB 5.0".ljust(124) + b"\1\0MI" + struct.pack(">II", 14, len(body)) + body
+    )
+
+
+SLOPE = w.depth(0, V2) + np.arange(512, dtype="u2")
+
+
+def test_xef2mats_depth_and_infrared_are_transposed_back_and_timed(tmp_path):
+    for n in range(3):
+        write_as_xef2mat(tmp_path / f"Depth_{n:05}.mat", SLOPE)
+        write_as_xef2mat(tmp_path / f"IR_{n:05}.mat", SLOPE * 2)
+    write_as_xef2mat(tmp_path / "TimeSteps.mat", np.array([[65500], [65533], [30]]))
+    frames, _ = w.read(tmp_path)
+    assert np.array_equal(frames.ir[2, 0], SLOPE * 2)
+    np.testing.assert_allclose(frames.depth[2, 0], SLOPE / 1000, 1e-6)
+    np.testing.assert_allclose(frames.time, [0, 0.033, 0.066], atol=1e-9)
+
+
+def test_xef2mat_jpgs_colour_at_half_the_rate_pairs_by_its_time_stamps(tmp_path):
+    for n in range(5):
+        write_as_xef2mat(tmp_path / f"DepthFrame{n:04}.mat", w.depth(n, V2))
+    for n in range(3):
+        w.save(tmp_path / f"ColorFrame{n:04}.jpg", w.color(2 * n, (640, 360)))
+    write_as_xef2mat(tmp_path / "TimeStamp_depth.mat", np.arange(5)[:, None] * 33)
+    write_as_xef2mat(tmp_path / "TimeStamp_color.mat", np.arange(3)[:, None] * 66 + 6)
+    assert w.numbers(w.read(tmp_path)[0]) == w.pairs(0, 2, 4)
+    (tmp_path / "TimeStamp_color.mat").write_bytes(b"cut")
+    with pytest.raises(UserError, match=r"no list of times.*pairing=order"):
+        w.read(tmp_path)
+    assert len(w.read(tmp_path, pairing="order")[0]) == 3
+
+
+@pytest.mark.parametrize("form", ["flat", "column", "stack", "flat stack", "npz"])
+def test_pykinect2s_arrays(tmp_path, form):
+    flat = np.stack([SLOPE.ravel(), SLOPE.ravel() + 1])
+    for n in range(2):
+        bgra = np.pad(w.color(n, (1920, 1080))[..., ::-1], ((0, 0), (0, 0), (0, 1)))
+        np.save(tmp_path / f"color{n}.npy", bgra.ravel())
+        if form == "npz":
+            np.savez_compressed(tmp_path / f"depth{n}.npz", depth=flat[n], time=n)
+        elif "stack" not in form:
+            np.save(tmp_path / f"depth{n}.npy", flat[n] if form == "flat" else flat[n, :, None])
+    if "stack" in form:
+        np.save(tmp_path / "depth.npy", flat if "flat" in form else flat.reshape(2, 424, 512))
+    assert w.read(tmp_path)[0].rgb[1, :, 0, 0].tolist() == [10, 100, 200]
+    depth = w.read(tmp_path, modalities=["depth"])[0].depth
+    np.testing.assert_allclose(depth.flatten(1), flat / 1000, 1e-6)
+
+
+@pytest.mark.parametrize("count", [1, 2, 3])
+@pytest.mark.parametrize("kind", ["<f4", "<u2"])
+def test_libfreenect2s_floats_are_told_from_twice_as_many_integers(tmp_path, count, kind):
+    values = np.stack([SLOPE] * count).astype(kind)
+    if kind == "<f4":
+        values[:, 0, :3] = np.nan, np.inf, -1
+    values.tofile(tmp_path / "depth.bin")
+    depth = w.read(tmp_path)[0].depth
+    assert len(depth) == count
+    np.testing.assert_allclose(depth[-1, 0, 1:], SLOPE[1:] / 1000, 1e-6)
 
 
 def test_an_empty_stream_is_named(tmp_path):
     shutil.rmtree(w.write_folder(tmp_path) / "depth")
     (tmp_path / "depth").mkdir()
-    with pytest.raises(UserError, match="depth has no frames"):
+    with pytest.raises(UserError, match=r"depth has no frames.*modalities=\[rgb\]"):
         w.read(tmp_path)
+    assert len(w.read(tmp_path, modalities=["rgb"])[0]) == 4

@@ -49,10 +49,10 @@ def test_an_iai_calibration_aligns_pictures_mirrored_or_not(tmp_path, unit, mirr
 
 
 @pytest.mark.parametrize("mirrored", [True, False])
-def test_a_nominal_calibration_finds_the_board_and_is_reported(tmp_path, unit, mirrored):
+def test_a_nominal_calibration_is_refined_on_the_board_and_is_reported(tmp_path, unit, mirrored):
     truth = film_board(tmp_path, unit, mirrored)
     frames, warnings = w.read(tmp_path)
-    assert 0.75 < board_overlap(frames, truth) < 0.98
+    assert board_overlap(frames, truth) > 0.97
     assert "nominal calibration" in warnings
     assert f"mirrored={str(mirrored).lower()}" in warnings
 
@@ -94,7 +94,6 @@ def test_camera_yaml_as_windows_saves_it(tmp_path, encoding):
         ("color: {fx: 52}", "color.fy is missing"),
         ("color: {fx: 0.8, fy: 1.1, cx: 0.5, cy: 0.5}", "in pixels"),
         ("color: {distortion: [0.1]}", "4, 5 or 8 numbers"),
-        ("registered: false", "has no calibration"),
         ("color: [", "not valid YAML"),
         ("depth_scale=1000", "key: value"),
     ],

@@ -4,6 +4,7 @@ import io
 import struct
 import zlib
 from fractions import Fraction
+from zipfile import ZipFile
 
 import av
 import numpy as np
@@ -13,6 +14,7 @@ from PIL import Image
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.images import read_map, read_rgb
+from rgbd_face.simulation.archives import read_arrays
 from tests.sources.test_ros_bag import write_bag
 from tests.sources.writers import (
     SMALL,
@@ -156,3 +158,13 @@ def test_a_huge_frame_in_a_small_track_is_skipped(tmp_path):
 def test_a_huge_picture_in_a_bag_is_refused(tmp_path, content):
     with pytest.raises(UserError, match=TOO_LARGE):
         read(write_bag(tmp_path / "a.bag", [("/color/image/compressed", 0, content)]))
+
+
+def test_an_archive_that_unpacks_to_too_much_is_refused(tmp_path):
+    header = {"descr": "<f4", "fortran_order": False, "shape": (9000, 9000)}
+    with ZipFile(tmp_path / "a.npz", "w") as archive, archive.open("mean.npy", "w") as file:
+        np.lib.format.write_array_header_1_0(file, header)
+    with pytest.raises(UserError, match="over the limit of 50,000,000 numbers"):
+        read_arrays(tmp_path / "a.npz", "")
+    with pytest.raises(UserError, match=TOO_LARGE):
+        read_map(tmp_path / "a.npz")

@@ -50,11 +50,12 @@ def test_recordings_that_lack_a_track_give_the_rest(azure):
     assert w.read(azure / "sdk_passive_ir.mkv", modalities=["ir"])[0].ir.shape[-1] == 1024
 
 
-def test_without_calibration_it_is_refused_and_both_remedies_work(azure):
-    path = azure / "sdk_nocalib.mkv"
-    with pytest.raises(UserError, match=r"has no calibration.*calibration=PATH.*modalities"):
-        w.read(path)
-    assert w.read(path, modalities=["rgb"])[0].rgb.shape == (1, 3, 720, 1280)
+def test_without_calibration_a_nominal_one_is_refined_and_the_remedy_works(azure):
+    path, true = azure / "sdk_nocalib.mkv", w.read(azure / "recording.mkv")[0].depth
+    frames, warnings = w.read(path)
+    both = (frames.depth > 0) & (true > 0)
+    assert ((frames.depth - true).abs() > 0.1 * true)[both].float().mean() < 0.01
+    assert "calibration=PATH" in warnings
     frames, _ = w.read(path, calibration=azure / "calibration.json")
     assert torch.equal(frames.depth, w.read(azure / "recording.mkv")[0].depth)
 

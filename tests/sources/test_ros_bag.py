@@ -1,34 +1,65 @@
+import struct
 import sys
 
 import cv2
 import numpy as np
 import pytest
 from rosbags import rosbag1, rosbag2
-from rosbags.typesys import Stores, get_typestore
+from rosbags.typesys import Stores, get_types_from_msg, get_typestore
+from scipy.spatial.transform import Rotation
 
 from rgbd_face.errors import UserError
 from rgbd_face.sources.calibration import read_iai
 from rgbd_face.structures import Intrinsics
 from tests.sources import writers as w
 
+TF = "tf2_msgs/msg/TFMessage"
 LENS = Intrinsics(52.5, 52.5, 31.5, 23.5, *w.SMALL, (0.05, -0.07, 0, 0, 0.02))
 
 
-def write_bag(path, messages):
-    """`messages` are (topic, frame, content): an array, a lens, or (format, bytes)."""
+def write_bag(path, messages, frames=(), tail=b"", prepare=lambda writer: None, **options):
+    """`messages` are (topic, frame, content): an array, a lens, (format, bytes) or tf links.
+
+    `frames` maps topics to their frames in tf, and `tail` is added to each picture's message.
+    """
     ros1 = path.suffix == ".bag"
     store = get_typestore(Stores.ROS1_NOETIC if ros1 else Stores.ROS2_HUMBLE)
+    if TF not in store.types:
+        store.register(get_types_from_msg("geometry_msgs/TransformStamped[] transforms", TF))
     serialize = store.serialize_ros1 if ros1 else store.serialize_cdr
     connections = {}
-    with rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9) as writer:
+
+    def header(frame, name):
+        stamp = store.types["builtin_interfaces/msg/Time"](1_500_000_000, frame * 33_333_333)
+        return store.types["std_msgs/msg/Header"](*[0] * ros1, stamp, name)
+
+    def geometry(kind, *fields):
+        return store.types[f"geometry_msgs/msg/{kind}"](*fields)
+
+    def transform(rotation, shift):
+        turn = geometry("Quaternion", *Rotation.from_matrix(rotation).as_quat())
+        return geometry("Transform", geometry("Vector3", *shift), turn)
+
+    prepare(writer := rosbag1.Writer(path) if ros1 else rosbag2.Writer(path, version=9, **options))
+    with writer:
         for position, (topic, frame, content) in enumerate(messages):
-            stamp = store.types["builtin_interfaces/msg/Time"](1_500_000_000, frame * 33_333_333)
-            header = store.types["std_msgs/msg/Header"](*[0] * ros1, stamp, "")
-            kind, fields = message_fields(store, content)
-            kind = f"sensor_msgs/msg/{kind}"
+            if topic.endswith("/tf/0"):
+                message = transform(*content)
+            elif isinstance(content, list):
+                links = [
+                    geometry("TransformStamped", header(0, parent), child, transform(*pose))
+                    for parent, child, *pose in content
+                ]
+                message = store.types[TF](links)
+            else:
+                kind, fields = message_fields(store, content)
+                message = store.types[f"sensor_msgs/msg/{kind}"](
+                    header(frame, dict(frames).get(topic, "")), *fields
+                )
+            kind = message.__msgtype__
             if topic not in connections:
                 connections[topic] = writer.add_connection(topic, kind, typestore=store)
-            data = serialize(store.types[kind](header, *fields), kind)
+            data = bytes(serialize(message, kind)) + tail * isinstance(content, np.ndarray)
             writer.write(connections[topic], 10**18 + position, data)
     return path
 
@@ -51,6 +82,7 @@ def message_fields(store, content):
             region,
         )
     encoding = {"uint8": "bgr8", "uint16": "16UC1", "float32": "32FC1"}[content.dtype.name]
+    encoding = "mono8" if (encoding, content.ndim) == ("bgr8", 2) else encoding
     data = np.frombuffer((content[..., ::-1] if content.ndim == 3 else content).tobytes(), "u1")
     return "Image", (*content.shape[:2], encoding, 0, content[0].nbytes, data)
 
@@ -122,6 +154,106 @@ def test_other_drivers_float_depth_is_metres(tmp_path):
         ("/camera/depth/image", 0, w.depth(2).astype(np.float32) / 1000),
     ]
     assert w.numbers(w.read(write_bag(tmp_path / "a.bag", messages))[0]) == w.pairs(2)
+
+
+COLOR, DEPTH = (Intrinsics(f, f, 159.5, 119.5, 320, 240, (0,) * 5) for f in (300, 200))
+TURN, SHIFT = Rotation.from_rotvec([0.1, 0.02, 0.01]).as_matrix(), np.array([-0.04, 0.01, 0])
+BOARD = (w.board_scene(DEPTH, TURN, SHIFT) * 1000).round().astype("u2")
+
+
+def assert_board_is_registered(frames):
+    found = abs(frames.depth[0, 0].numpy() - 1) < 0.01
+    assert (found != (w.board_scene(COLOR) == 1)).sum() < 0.04 * found.sum()
+
+
+def two_lenses(color, depth, info="camera_info", picture="image_raw"):
+    yield from ((f"{color}/{info}", 0, COLOR), (f"{depth}/{info}", 0, DEPTH))
+    yield from ((f"{color}/{picture}", 0, w.color(1, (320, 240))), (f"{depth}/{picture}", 0, BOARD))
+
+
+def viewer_messages():
+    color, depth = "/device_0/sensor_1/Color_0", "/device_0/sensor_0/Depth_0"
+    yield from ((f"{depth}/tf/0", 0, (np.eye(3), (0, 0, 0))), (f"{color}/tf/0", 0, (TURN, SHIFT)))
+    yield from two_lenses(color, depth, "info/camera_info", "image/data")
+
+
+@pytest.mark.parametrize("name", ["a.bag", "a"])
+def test_the_azure_drivers_pose_comes_from_tf(tmp_path, name):
+    links = [
+        ("base", "depth_link", TURN, (1, 2, 3)),
+        ("depth_link", "rgb_link", TURN.T, -TURN.T @ SHIFT),
+    ]
+    messages = [("/tf_static", 0, links), *two_lenses("/k4a/rgb", "/k4a/depth")]
+    messages += [("/k4a/ir/image_raw", 0, np.full((240, 320), 7, "u1"))]
+    messages += [("/k4a/rgb_to_depth/image_raw", 0, w.color(9, (320, 240)))]
+    names = {"/k4a/rgb/image_raw": "rgb_link", "/k4a/depth/image_raw": "/depth_link"}
+    frames, warnings = w.read(write_bag(tmp_path / name, messages, names))
+    assert_board_is_registered(frames)
+    assert (frames.rgb[0, 0, 0, 0], frames.ir.max(), warnings) == (10, 7, "")
+
+
+@pytest.mark.parametrize(
+    ("color", "depth", "others"),
+    [
+        ("/rgb", "/depth_to_rgb", ["/depth", "/rgb_to_depth"]),
+        ("/rgb_to_depth", "/depth", []),
+        ("/depth_cam/color", "/depth_cam/aligned_depth_to_color", ["/depth_cam/depth"]),
+    ],
+)
+def test_pictures_that_the_driver_registered_are_preferred(tmp_path, color, depth, others):
+    messages = [(f"{color}/image_raw", 0, w.color(1)), (f"{depth}/image_raw", 0, w.depth(1))]
+    messages += [(f"{color}/camera_info", 0, LENS)]
+    messages += [(f"{o}/image_raw", 0, (w.color if "rgb" in o else w.depth)(5)) for o in others]
+    frames, warnings = w.read(write_bag(tmp_path / "a.bag", messages))
+    assert (w.numbers(frames), warnings) == (w.pairs(1), "")
+
+
+def test_two_lenses_of_one_size_are_not_registered_even_without_a_pose(tmp_path):
+    source = w.open_source(
+        write_bag(tmp_path / "a.bag", two_lenses("/camera/color", "/camera/depth"))
+    )
+    assert (source.camera.color.fx, source.camera.depth.fx) == (300, 200)
+    assert "stands in for translation" in source.warnings[0]
+
+
+@pytest.mark.parametrize(("tail", "scale"), [(b"", 1000), (struct.pack("<f", 0.00025), 4000)])
+def test_realsense_viewers_pose_and_undeclared_units(tmp_path, tail, scale):
+    path = write_bag(tmp_path / "a.bag", viewer_messages(), tail=tail)
+    assert w.open_source(path).settings.depth_scale == scale
+    assert_board_is_registered(w.read(path, depth_scale=1000)[0])
+
+
+def test_a_real_realsense_bag_whose_sensors_have_their_own_clocks(shared):
+    source = w.open_source(shared / "data/realsense")
+    assert sum(map(len, source.batches())) == 1
+    assert (round(source.camera.color.fx), round(source.camera.depth.fx)) == (613, 390)
+    assert source.camera.translation[0] == pytest.approx(0.0143, abs=1e-4)
+
+
+def test_streams_that_never_coincide_pair_by_order_when_asked(tmp_path):
+    messages = [("/color/image", n, w.color(n)) for n in (0, 1)]
+    messages += [("/aligned_depth/image", n + 5, w.depth(n)) for n in (0, 1)]
+    with pytest.raises(UserError, match="pairing=order"):
+        w.read(write_bag(tmp_path / "a.bag", messages))
+    assert w.numbers(w.read(tmp_path, pairing="order")[0]) == w.pairs(0, 1)
+
+
+@pytest.mark.parametrize("form", ["BZ2", "LZ4", "STORAGE", "MESSAGE", "FILE"])
+def test_compressed_bags_are_read_within_a_limit(tmp_path, monkeypatch, form):
+    def compress(writer):
+        if form in ("BZ2", "LZ4"):
+            writer.set_compression(writer.CompressionFormat[form])
+        else:
+            writer.set_compression(rosbag2.CompressionMode[form], rosbag2.CompressionFormat.ZSTD)
+
+    path = tmp_path / ("a.bag" if form in ("BZ2", "LZ4") else "a")
+    storage = rosbag2.StoragePlugin["MCAP" if form == "STORAGE" else "SQLITE3"]
+    messages = [("/color/image", n, w.color(n, (640, 480))) for n in range(2)]
+    write_bag(path, messages, prepare=compress, storage_plugin=storage)
+    assert len(w.read(tmp_path, turn=0)[0]) == 2
+    monkeypatch.setattr("rgbd_face.sources.ros_storage.MAX_CHUNK_BYTES", 100_000)
+    with pytest.raises(UserError, match=r"over the limit of.*uncompressed"):
+        w.read(tmp_path)
 
 
 def test_two_cameras_need_a_choice(tmp_path):

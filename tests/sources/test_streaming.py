@@ -3,7 +3,6 @@ import torch
 
 from rgbd_face.detection.depth import DepthDetector
 from rgbd_face.devices import cpu_threads
-from rgbd_face.inference.best_shots import Wanted
 from rgbd_face.inference.pipeline import Pipeline
 from rgbd_face.ops.depth_cleanup import KeepDepth, MedianCleanup
 from rgbd_face.simulation.recordings import simulate
@@ -41,5 +40,5 @@ def test_a_live_camera_gets_small_batches_on_any_device(tmp_path, monkeypatch, l
     detector, seen = DepthDetector(), []
     detector.register_forward_pre_hook(lambda _, inputs: seen.append(len(inputs[0])))
     source = w.open_source(w.write_folder(tmp_path, range(7), range(7)))
-    Pipeline(detector, None, None, None, "cpu").follow(source, Wanted(0), print, live)
+    Pipeline(detector, None, None, None, "cpu").run(source, live=live)
     assert seen == sizes

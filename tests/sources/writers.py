@@ -20,8 +20,9 @@ SMALL_KEYS = {
 
 
 def open_source(path, **keys):
-    (recording,) = find_recordings(path)
-    return recording.open(SourceSettings.parse(keys))
+    settings = SourceSettings.parse(keys)
+    (recording,) = find_recordings(path, settings)
+    return recording.open(settings)
 
 
 def read(path, **keys):
