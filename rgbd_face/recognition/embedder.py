@@ -134,7 +134,8 @@ def default_embedder(download: bool = True) -> Embedder:
     """SFace, as `embedder=sface` gives it."""
     if not (download or SFACE.at_hand()):
         raise UserError(f"{SFACE.name} has not been downloaded. Add embedder=sface to fetch it.")
-    return load_embedder(SFACE.name, SFACE.url, SFACE.sha256, _SFACE_THRESHOLD, **_ARCFACE_CROP)
+    file = {"path": SFACE.name, "url": SFACE.url, "sha256": SFACE.sha256}
+    return load_embedder(**file, threshold=_SFACE_THRESHOLD, **_ARCFACE_CROP)
 
 
 def as_embedder(embedder: Embedder | str | Path | None) -> Embedder:

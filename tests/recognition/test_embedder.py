@@ -1,3 +1,4 @@
+import json
 import os
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cache_folder
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe, rebuild, restore
+from rgbd_face.recognition import embedder as embedder_module
 from rgbd_face.recognition.embedder import Embedding, load_embedder
 from rgbd_face.recognition.onnx_network import OnnxNetwork
 from rgbd_face.structures import Detections, Frames
@@ -147,3 +149,48 @@ def test_mistakes_are_named(stand_in, tmp_path):
     odd = save_graph(tmp_path / "odd.onnx", [helper.make_node("Erf", ["data"], ["fc1"])], {}, None)
     with pytest.raises(UserError, match="the operator Erf"):
         load_embedder(**settings("dlib", path=str(odd)))
+
+
+@pytest.mark.parametrize(
+    ("name", "path", "mean", "deviation"),
+    [
+        ("arcface", "mobilefacenet.onnx", 0.02, 0.145),
+        ("dlib", "dlib_face_resnet.onnx", 0.84, 0.035),
+    ],
+)
+def test_drawn_faces_foretell_how_real_strangers_score(shared, name, path, mean, deviation):
+    """The figures are of lfw's photographs."""
+    found = load_embedder(**settings(name, path=str(shared / "weights" / path))).impostors
+    assert found[0] == pytest.approx(mean, abs=deviation / 3)
+    assert found[1] == pytest.approx(deviation, rel=0.15)
+
+
+def test_a_published_threshold_is_kept_and_sface_is_the_default(stand_in, monkeypatch):
+    mean, deviation = load_embedder(**settings("sface", path=str(stand_in), url=None)).impostors
+    assert np.tanh(np.arctanh(mean) + 3.09 * deviation / (1 - mean**2)) == pytest.approx(
+        0.363, 0.01
+    )
+    asked = {}
+    monkeypatch.setattr(embedder_module, "load_embedder", lambda **keys: asked.update(keys))
+    embedder_module.default_embedder()
+    expected = settings("sface")
+    assert (
+        json.loads(json.dumps(asked)) | {"channels": "rgb", "mean": 0, "deviation": 1} == expected
+    )
+
+
+def test_a_network_that_scales_its_own_input_is_not_given_scaled_pixels(shared):
+    path = str(shared / "weights/dlib_face_resnet.onnx")
+    embedder = load_embedder(**settings("dlib", path=path, mean=127.5, deviation=127.5))
+    assert (embedder.mean, embedder.deviation) == (0, 1)
+
+
+def test_a_network_that_tells_nobody_apart_is_refused(shared, tmp_path):
+    unscaled = settings("arcface", path=str(shared / "weights/mobilefacenet.onnx"), mean=0)
+    with pytest.raises(UserError, match=r"nearly one vector.*embedder\.mean=127\.5"):
+        load_embedder(**unscaled | {"deviation": 1})
+    nodes = [helper.make_node("GlobalAveragePool", ["data"], ["mean"])]
+    nodes.append(helper.make_node("Add", ["mean", "offset"], ["fc1"]))
+    path = save_graph(tmp_path / "flat.onnx", nodes, {"offset": np.float32(1e4)}, [1, 3, 112, 112])
+    with pytest.raises(UserError, match="nearly one vector"):
+        load_embedder(**settings("arcface", path=str(path)))
