@@ -4,11 +4,14 @@ import re
 from typing import Any
 
 from hydra.core.hydra_config import HydraConfig
-from omegaconf import DictConfig
+from omegaconf import DictConfig, OmegaConf
+from omegaconf.errors import InterpolationKeyError
 
 from rgbd_face.cli.building import build
 from rgbd_face.cli.detecting import build_detector
 from rgbd_face.cli.source import read_source_keys
+from rgbd_face.errors import UserError
+from rgbd_face.inference.gallery_model import UNTRAINED
 from rgbd_face.recognition.embedder import Embedder
 from rgbd_face.recognition.matcher import Matcher
 from rgbd_face.recognition.recognizer import Recognizer
@@ -30,6 +33,10 @@ def enrolment_keys(config: DictConfig) -> dict[str, Any]:
     settings, cleanup = read_source_keys(config)
     keys = {"settings": settings, "cleanup": cleanup, "embedder": None, "model": None}
     if typed & {"model", "descriptor", "embedder"}:
+        try:
+            OmegaConf.to_container(config.descriptor, resolve=True)
+        except InterpolationKeyError:  # It takes keys that only `train` has.
+            raise UserError(UNTRAINED) from None
         keys["model"] = Recognizer(build(config, "descriptor"), Matcher())
     chooses = typed & {"detector", "body", "tracking"}
     return keys | {"detector": build_detector(config) if chooses else None}

@@ -21,6 +21,7 @@ from rgbd_face.files.tables import tidy_name
 from rgbd_face.inference.enroll import assess, keep_apart_simulated
 from rgbd_face.inference.enrolled_faces import FaceReader
 from rgbd_face.inference.gallery_model import (
+    UNTRAINED,
     chosen_model,
     default_model,
     model_of,
@@ -72,7 +73,7 @@ def gallery(
     if (rename is None) != (to is None) or (into is not None and merge is None):
         raise UserError("Give rename=OLD with to=NEW, and into=NAME with merge=NAME.")
     if model and must_be_fitted(model.descriptor):
-        raise UserError("This model learns from faces. Run train, and give its bundle=.")
+        raise UserError(UNTRAINED)
     chosen = chosen_model(bundle, embedder, copy.deepcopy(model), trusted, device)
     changes = upgrade or any(key is not None for key in (rename, merge, false_alarm))
     with open_gallery(gallery, "change" if changes else "read") as file:

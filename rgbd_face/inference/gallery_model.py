@@ -22,6 +22,8 @@ from rgbd_face.recognition.recognizer import Recognizer
 
 Device = str | torch.device
 
+UNTRAINED = "This model has to be trained. Run train, and give what it writes as bundle=."
+
 
 def chosen_model(
     bundle: Bundle | Path | None = None,
@@ -44,9 +46,7 @@ def chosen_model(
 def untrained(descriptor: Descriptor, device: Device) -> Bundle:
     recognizer = Recognizer(descriptor, Matcher())
     if recognizer.phases:
-        raise UserError(
-            f"{type(descriptor).__name__} must be trained first. Run train, and give its bundle=."
-        )
+        raise UserError(UNTRAINED)
     return Bundle(descriptor.cropper(Cropper()), recognizer, False).to(choose_device(device))
 
 

@@ -53,7 +53,7 @@ def named(known, features, each=1, quality=1.0, **keys):
 def test_strangers_are_named_at_most_at_the_rate(count, camera, each, quality, noise, device):
     false, right = [], []
     for _ in range(max(3, 60 // count)):
-        people = directions(count + 200)
+        people = directions(count + 1500)
         gallery = enrolled(faces_of(people[:count], camera, noise, each), each, quality)
         probes = faces_of(people, camera, noise, each)
         names = named(Watchlist(EMBEDDER, gallery.to(device)), probes, each, quality)["subject"]
