@@ -16,6 +16,8 @@ import pandas as pd
 import torch
 from hydra.utils import instantiate
 from omegaconf import OmegaConf
+from rgbd_face.gallery.calibration import calibrate
+from rgbd_face.gallery.matching import Matcher
 from torch import Tensor
 
 from rgbd_face import Manifest, Recognizer, Scores, fusion
@@ -26,8 +28,6 @@ from rgbd_face.detection.depth import DepthDetector
 from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.enrolment.templates import Templates
 from rgbd_face.files.images import read_map, read_rgb
-from rgbd_face.gallery.calibration import calibrate
-from rgbd_face.gallery.matching import Matcher
 from rgbd_face.metrics.identification import subject_interval
 from rgbd_face.ops.cropping import Cropper, face_median, usual_landmarks
 from rgbd_face.ops.regions import box_regions

@@ -18,7 +18,7 @@ def without_people(bundle: Bundle, names: Collection[str]) -> tuple[Bundle, bool
         people = people.of_people(set(people.subjects) - set(names)) or None
     for name in set(names) & set(model.subjects):
         column = model.subjects.index(name)
-        if getattr(model.classifier, "forget", lambda _: False)(column):
+        if model.classifier.forget(column):
             model.subjects = [other for other in model.subjects if other != name]
         else:
             model.subjects[column], learnt = f"(forgotten {column})", True

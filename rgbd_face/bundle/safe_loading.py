@@ -24,7 +24,6 @@ from rgbd_face.recognition.forest import RandomForest
 from rgbd_face.recognition.recognizer import Recognizer
 from rgbd_face.structures import Detections, Faces, Frames
 
-NOT_OURS = "it holds a part from the module {0}. Load it with trusted=[{0}]."
 _LARGEST_SETTING = 2**16
 # Values that a part may hold without storing them, and the largest index that it may store.
 _SPARE_VALUES = 2**26
@@ -40,9 +39,6 @@ def untrusted_modules(*descriptions: Any, trusted: Sequence[str] = ()) -> list[s
     names = (str(part["class"]) for part in described_parts(descriptions))
     modules = {name.partition(":")[0] for name in names if ":" in name}
     return sorted({name.partition(".")[0] for name in modules if not is_trusted(name, trusted)})
-
-
-foreign_classes = untrusted_modules
 
 
 def build(

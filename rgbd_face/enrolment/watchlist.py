@@ -57,7 +57,7 @@ class Watchlist:
         self._impostors: ImpostorModel | None = None
         count = len(self._everyone.subjects)
         # A stranger has one chance of a false alarm for each person enrolled.
-        if prior := getattr(descriptor, "impostors", None):
+        if prior := descriptor.impostors:
             everyone = Pooled.people(self.matcher, self._everyone)
             self._impostors = ImpostorModel.prior(*prior).updated(everyone)
             self._margin = self._impostors.margin(

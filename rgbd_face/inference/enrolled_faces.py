@@ -235,7 +235,7 @@ class FaceReader:
 
         detector, device = self.detector or GuidedDetector(), self.bundle.model.device
         pipeline = Pipeline(detector, settings, self.cleanup, self.batch_size, device)
-        impostors = getattr(self._descriptor, "impostors", None)
+        impostors = self._descriptor.impostors
         describer = Describer(self.bundle.cropper, self._descriptor, impostors)
         pipeline.spare_infrared(describer)
         source, sizes = pipeline.open(recording), list[int]()

@@ -52,8 +52,7 @@ def untrained(descriptor: Descriptor, device: Device) -> Bundle:
 
 def must_be_fitted(descriptor: Descriptor) -> bool:
     """Whether it learns anything from faces."""
-    learns = type(descriptor).fit is not Descriptor.fit
-    return learns or bool(Recognizer(descriptor, Matcher()).phases)
+    return descriptor.has_fit or bool(descriptor.phases)
 
 
 def default_model(device: Device) -> Bundle:
@@ -122,7 +121,7 @@ def people_in(
         return None
     everyone, present = everyone.to(bundle.model.device), set(everyone.subjects)
     others = everyone.of_people(present - enrolled)
-    if getattr(bundle.model.descriptor, "impostors", None) is None:
+    if bundle.model.descriptor.impostors is None:
         trained = _trained_people(gallery, bundle, trusted)
         # A shared name shows that the bundle's people are of the same place. People seen by another
         # camera would be too easy to tell apart, and would set the threshold too low.

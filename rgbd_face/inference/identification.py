@@ -52,7 +52,7 @@ class Identifier:
     @cached_property
     def describer(self) -> Describer:
         descriptor = self.bundle.model.descriptor
-        impostors = getattr(descriptor, "impostors", None)
+        impostors = descriptor.impostors
         if impostors is None and self.watchlist:
             impostors = self.watchlist.plain_impostors()
         return Describer(self.bundle.cropper, descriptor, impostors)

@@ -65,7 +65,7 @@ def subject_track(
 
 def _other_people(tracks: Tracks, descriptor: Descriptor, chosen: int) -> set[int]:
     """The tracks that are no more like the `chosen` than strangers are, if the model can tell."""
-    prior, shots = getattr(descriptor, "impostors", None), tracks.shots
+    prior, shots = descriptor.impostors, tracks.shots
     if prior is None or shots.features is None:
         return set()
     numbers, groups = shots.track.unique(return_inverse=True)

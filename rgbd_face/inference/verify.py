@@ -75,7 +75,7 @@ def verify(
     model = chosen_model(bundle, embedder, None, trusted, device) or _default_model(device)
     features = picture_features(model, [a, b], cropped)
     descriptor, people = model.model.descriptor, model.people
-    if prior := getattr(descriptor, "impostors", None):
+    if prior := descriptor.impostors:
         impostors, known = ImpostorModel.prior(*prior), features
         reach = NormalDist().inv_cdf(1 - false_match_rate)
         threshold = math.tanh(impostors.at_large + reach * impostors.spread)

@@ -58,7 +58,7 @@ class Matcher(Classifier):
         return {}
 
     def _fit_whitening(self, features: Tensor) -> None:
-        if not self._descriptor or getattr(self._descriptor[0], "impostors", None):
+        if not self._descriptor or self._descriptor[0].impostors:
             return
         if len(features) < 2:
             return

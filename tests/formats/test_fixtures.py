@@ -31,7 +31,7 @@ def test_a_bundle_and_gallery_score_as_they_did_when_written(folder):
     before = (folder / "people.db").read_bytes()
     with np.load(folder / "expected.npz") as saved:
         expected, found = dict(saved), answers(folder, saved)
-    if getattr(Bundle.load(folder / "bundle").model.descriptor, "impostors", None):
+    if Bundle.load(folder / "bundle").model.descriptor.impostors:
         # Format 1 whitened a pretrained network's features by the gallery, which cost names.
         people = Bundle.load(folder / "bundle", "cpu").people
         means = normalize(normalize(people.features).unflatten(0, (4, 2)).mean(1))

@@ -1,5 +1,6 @@
 """Living with a gallery: its own model, changes to it, and erasing people."""
 
+import re
 import shutil
 from dataclasses import replace
 
@@ -67,7 +68,8 @@ def test_a_folder_per_person_is_enrolled_with_a_model_that_needs_no_training(tmp
     assert cli(*keys)[0] == 0
     assert names_given(tmp_path, [5, 50], gallery=tmp_path / "g.db") == ["p5", ""]
     status, output = cli("gallery", "gallery=g.db", "rename=p5", "to=007")
-    assert (status, output.split()[5:7]) == (0, ["007", "1"])
+    assert status == 0
+    assert re.search(r"007 +1 +1 +False .*people\n", output)
     toy.record(tmp_path / "walk", [50])
     assert "add subject=NAME" in cli("enroll", "source=walk", "gallery=g.db")[1]
 
