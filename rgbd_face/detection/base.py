@@ -56,6 +56,10 @@ class Detector(nn.Module):
     def forward(self, frames: Frames) -> Detections:
         raise NotImplementedError
 
+    def refine(self, frames: Frames, found: Detections) -> Detections:
+        """The same faces, placed as exactly as can be. It gets only those that may be described."""
+        return found
+
     def reset(self) -> None:
         """Forget the last recording. Call this before each new one."""
         for part in self.children():

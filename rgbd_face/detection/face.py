@@ -7,6 +7,7 @@ from torch import Tensor
 from torch.nn.functional import avg_pool2d
 
 from rgbd_face.detection.base import Detector, Score, rising
+from rgbd_face.detection.landmarks import refine_landmarks
 from rgbd_face.detection.lighting import whole_pictures
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.nms import batched_nms
@@ -25,9 +26,26 @@ _LARGE, _PATCH, _PATCH_FACES = 360, 256, 1.6
 _LIKE_A_FACE = 0.4
 # A face with this score is one even where it overlaps a large face, as a child's may.
 _BEYOND_DOUBT = 0.9
+# Pixels of height below which better landmarks do not make a face's features better.
+_WORTH_REFINING = 56
 
 
-class FaceDetector(Detector):
+class YuNetDetector(Detector):
+    """What the detectors that use YuNet share."""
+
+    def __init__(self, min_score: float) -> None:
+        super().__init__()
+        self.min_score, self.network = min_score, YuNet()
+
+    def refine(self, frames: Frames, found: Detections) -> Detections:
+        rows = (box_sizes(found.boxes)[:, 1] >= _WORTH_REFINING).nonzero()[:, 0]
+        if frames.rgb is None or found.landmarks is None or not len(rows):
+            return found
+        refined = refine_landmarks(self.network, frames.rgb, found[rows])
+        return replace(found, landmarks=found.landmarks.index_put((rows,), refined))
+
+
+class FaceDetector(YuNetDetector):
     """YuNet on every pixel of every frame. It needs no depth."""
 
     takes_coarse_depth = True
@@ -35,9 +53,7 @@ class FaceDetector(Detector):
 
     @checked
     def __init__(self, min_score: Score = 0.6) -> None:
-        super().__init__()
-        self.min_score = min_score
-        self.network = YuNet()
+        super().__init__(min_score)
 
     def forward(self, frames: Frames) -> Detections:
         return with_facing(scan(self.network, whole_pictures(frames, "face"), self.min_score))

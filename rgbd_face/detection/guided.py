@@ -11,13 +11,12 @@ from torch import Tensor
 
 from rgbd_face.detection.base import (
     FACE_HEIGHT,
-    Detector,
     Score,
     focal_length,
     frame_times,
     require,
 )
-from rgbd_face.detection.face import distinct, from_patches, scan, with_facing
+from rgbd_face.detection.face import YuNetDetector, distinct, from_patches, scan, with_facing
 from rgbd_face.detection.lighting import (
     colour_patches,
     dim_pictures,
@@ -26,7 +25,6 @@ from rgbd_face.detection.lighting import (
 )
 from rgbd_face.detection.proposals import propose_heads
 from rgbd_face.detection.recent import RecentFaces
-from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.nms import rank_in_frame
 from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around
 from rgbd_face.parts import checked
@@ -51,7 +49,7 @@ _SURE_FACE = 0.75
 _GPU_LOOK_AHEAD = 16
 
 
-class GuidedDetector(Detector):
+class GuidedDetector(YuNetDetector):
     """Searches where depth shows a head, where a face just was, and now and then everywhere.
 
     A region is cut so that its face has the size that the network likes, and is brightened if dim.
@@ -68,9 +66,8 @@ class GuidedDetector(Detector):
     def __init__(
         self, min_score: Score = 0.7, sweep: Annotated[float, Field(ge=0)] | None = 1.0
     ) -> None:
-        super().__init__()
-        self.min_score, self.sweep = min_score, sweep
-        self.network = YuNet()
+        super().__init__(min_score)
+        self.sweep = sweep
         self.reset()
 
     def reset(self) -> None:
@@ -88,7 +85,7 @@ class GuidedDetector(Detector):
         regions = regions * frames.depth_step
         coarse = self._search(frames, frame, regions, _COARSE, min(_LIKE_A_FACE, self.min_score))
         hints = distinct(Detections.merge([coarse, *self._scan_due(frames, depth, times)]))
-        faces = self._refine(frames, hints.frame, _regions_round(hints.boxes))
+        faces = self._fine_search(frames, hints.frame, _regions_round(hints.boxes))
         faces = distinct(Detections.merge([faces, *self._follow(frames, times, faces)]))
         self._frames += len(frames)
         return with_facing(replace(faces, frame_count=len(frames)))
@@ -102,7 +99,7 @@ class GuidedDetector(Detector):
         side = _REGION_FACES * FACE_HEIGHT * focal / proposals.distance
         return proposals.frame, boxes_around(proposals.centre, side[:, None])
 
-    def _refine(self, frames: Frames, frame: Tensor, regions: Tensor) -> Detections:
+    def _fine_search(self, frames: Frames, frame: Tensor, regions: Tensor) -> Detections:
         return distinct(self._search(frames, frame, regions, _FINE, self.min_score))
 
     def _search(
@@ -167,7 +164,7 @@ class GuidedDetector(Detector):
                 if row not in rows or not np.array_equal(missing, searched):
                     searched, rows = missing, range(row, min(row + ahead, len(times)))
                     where = np.repeat(rows, len(missing)), np.tile(missing, (len(rows), 1))
-                    found = self._refine(frames, *(torch.tensor(w).to(device) for w in where))
+                    found = self._fine_search(frames, *(torch.tensor(w).to(device) for w in where))
                     found = found.to("cpu")
                 followed.append(found[found.frame == row])
                 more = _worth_following(followed[-1])[1]

@@ -9,8 +9,7 @@ from torch import Tensor
 
 from rgbd_face.detection.base import Detector, Score, focal_length, require
 from rgbd_face.detection.body_following import BodyFollower
-from rgbd_face.detection.face import distinct, from_patches, scan, with_facing
-from rgbd_face.detection.yunet import YuNet
+from rgbd_face.detection.face import YuNetDetector, distinct, from_patches, scan, with_facing
 from rgbd_face.ops.depth_mask import nearer_than, outlined_depth
 from rgbd_face.ops.roi import box_distances, box_sizes, pick_grid, roi_align
 from rgbd_face.parts import checked
@@ -25,7 +24,7 @@ _SLACK = 0.05
 _SLENDERNESS = 3
 
 
-class KarPOV(Detector):
+class KarPOV(YuNetDetector):
     """The thesis's detector, with YuNet in place of Everingham's face detector.
 
     Args:
@@ -51,10 +50,9 @@ class KarPOV(Detector):
         behind: PositiveFloat = 0.5,
         follow: NonNegativeInt = 15,
     ) -> None:
-        super().__init__()
-        self.body, self.min_score, self.upper, self.enlarge = body, min_score, upper, enlarge
+        super().__init__(min_score)
+        self.body, self.upper, self.enlarge = body, upper, enlarge
         self.canvas, self.behind, self.follow = canvas, behind, follow
-        self.network = YuNet()
         self.reset()
 
     def reset(self) -> None:

@@ -2,14 +2,13 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
 from tempfile import SpooledTemporaryFile
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import torch
-from torch import Tensor, nn
+from torch import nn
 from tqdm import tqdm
 
 from rgbd_face.detection.appearance import thumbnails
@@ -18,13 +17,17 @@ from rgbd_face.detection.base import Detector
 from rgbd_face.detection.tracking import Tracker, Tracking
 from rgbd_face.devices import choose_device
 from rgbd_face.errors import UserError
-from rgbd_face.inference.best_shots import BestShots
-from rgbd_face.inference.best_shots import Wanted as Wanted
+from rgbd_face.inference.best_shots import Describer as Describer
+from rgbd_face.inference.best_shots import (
+    FeatureStore,
+    Sampler,
+    Spool,
+    as_frame,
+    best_shots,
+    cut_outs,
+)
 from rgbd_face.inference.linking import Observations, link
 from rgbd_face.inference.quality import face_quality
-from rgbd_face.inference.shots import Describer as Describer
-from rgbd_face.inference.shots import FeatureStore, Sampler, Spool, as_frame, best_shots, cut_outs
-from rgbd_face.inference.windows import Window
 from rgbd_face.ops.depth_cleanup import KeepDepth
 from rgbd_face.ops.flatness import face_relief
 from rgbd_face.parts import describe
@@ -32,8 +35,6 @@ from rgbd_face.sources import Recording, Source, SourceSettings
 from rgbd_face.sources.streaming import streaming
 from rgbd_face.structures import Detections, Frames
 from rgbd_face.structures.tracks import FACE_COLUMNS, Shots, Tracks
-from rgbd_face.structures.tracks import REPORTED_COLUMNS as REPORTED_COLUMNS
-from rgbd_face.structures.tracks import TRACK_COLUMNS as TRACK_COLUMNS
 
 # How many shots of a track are kept for training and enrolment.
 VIEWS_TO_LEARN = 30
@@ -114,8 +115,7 @@ class Pipeline:
             )
         self.detector.reset()
         with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as file:
-            tracker = Tracker(self.tracking.patience)
-            seen = _Pass(tracker, describer, shots, keep, Spool(file), self.device)
+            seen = _Pass(self.tracking, describer, shots, keep, Spool(file), self.device)
             stream = streaming(
                 source,
                 self.device,
@@ -129,84 +129,9 @@ class Pipeline:
                 for frames in batches:
                     if on_frames:
                         on_frames(frames)
-                    seen.add(frames, self.detector(frames))
+                    seen.add(frames)
                     progress.update(len(frames))
             return seen.finish()
-
-    @torch.no_grad()
-    def follow(
-        self,
-        source: Source,
-        wanted: Wanted,
-        track_ended: Callable[[int, list[Window]], None],
-        live: bool = False,
-        on_frames: Callable[[Frames], None] | None = None,
-    ) -> "Sighting":
-        """Call `track_ended` for each track that has views, with them, best first.
-
-        Args:
-            live: Ctrl-C ends the recording, and not the program.
-        """
-        self.tracking.reset()
-        shortlist, rows, count = BestShots(wanted), [np.empty((0, len(_MEASURED)))], 0
-        progress = tqdm(desc=source.name, unit="frame", leave=False, disable=None)
-        stream = streaming(
-            source,
-            self.device,
-            self.batch_size or (_LIVE_BATCH if live else None),
-            self.cleanup,
-            coarse=self.tracking.takes_coarse_depth,
-            share_cores=self.detector.is_light and "depth" in source.modalities,
-        )
-        with progress, suppress(*[KeyboardInterrupt] if live else []), stream as batches:
-            for frames in batches:
-                if on_frames:
-                    on_frames(frames)
-                if len(found := self.tracking(frames)):
-                    quality = face_quality(frames, found, wanted.needs_light)[0]
-                    rows.append(_face_rows(frames, found, quality))
-                    shortlist.offer(frames, found, rows[-1])
-                for track, windows in shortlist.take_all_but(self.tracking.live):
-                    track_ended(track, windows)
-                count += len(frames)
-                progress.update(len(frames))
-        for track, windows in shortlist.take_all_but(frozenset()):
-            track_ended(track, windows)
-        faces = pd.DataFrame(np.concatenate(rows), columns=_MEASURED)
-        faces = faces.astype({"frame": int, "track": int}).round(_DECIMALS)
-        faces["distance_m"] = faces["distance_m"].where(faces["distance_m"] > 0)
-        return Sighting(faces.sort_values(["frame", "track"], ignore_index=True), count)
-
-
-def _face_rows(frames: Frames, found: Detections, quality: Tensor) -> np.ndarray:
-    """(K, `_MEASURED`) float64, brought to the host in one copy."""
-    assert frames.index is not None
-    assert frames.time is not None
-    scores = torch.ones_like(quality) if found.scores is None else found.scores
-    relief = torch.full_like(quality, torch.nan)
-    if frames.depth is not None:
-        relief = face_relief(frames.depth, found.frame, found.boxes / frames.depth_step)
-    when = frames.index[found.frame], frames.time[found.frame]
-    columns: Any = (*when, found.track, found.boxes, scores, found.distance, relief, quality)
-    return torch.column_stack([column.double() for column in columns]).cpu().numpy()
-
-
-def summarise_tracks(faces: pd.DataFrame) -> pd.DataFrame:
-    """`TRACK_COLUMNS`, a row per track of a table of `_MEASURED`."""
-    return faces.groupby("track", as_index=False).agg(
-        first_frame=("frame", "min"),
-        last_frame=("frame", "max"),
-        start=("time", "min"),
-        end=("time", "max"),
-        faces=("frame", "size"),
-        nearest_m=("distance_m", "min"),
-    )
-
-
-@dataclass(frozen=True)
-class Sighting:
-    faces: pd.DataFrame
-    frames: int
 
 
 class _Pass:
@@ -214,20 +139,22 @@ class _Pass:
 
     def __init__(
         self,
-        tracker: Tracker,
+        tracking: Tracking,
         describer: Describer | None,
         shots: int,
         keep: Keep | None,
         spool: Spool,
         device: torch.device,
     ) -> None:
-        self.tracker, self.describer, self.shots = tracker, describer, shots
+        self.detector, self.tracker = tracking.detector, Tracker(tracking.patience)
+        self.describer, self.shots = describer, shots
         self.keep, self.spool, self.sampler = keep, spool, Sampler(shots)
         self.store = describer and FeatureStore(describer, spool, device)
         self.batches = [np.empty(0, _ROW)]
         self.frames = self.faces = 0
 
-    def add(self, frames: Frames, found: Detections) -> None:
+    def add(self, frames: Frames) -> None:
+        found = self.detector(frames)
         found, sightings = self.tracker.update(frames, found[found.frame.argsort(stable=True)])
         self.frames += len(frames)
         if not len(found):
@@ -238,13 +165,16 @@ class _Pass:
             face = int(row["track"]), row["sighting"], thumbnail, row["quality"], row["weight"] > 0
             row["sampled"], row["change"] = self.sampler.offer(*face)
         self.sampler.keep_only(self.tracker.live)
-        if self.keep and len(usable := np.flatnonzero(rows["sampled"] * rows["quality"])):
-            pixels = cut_outs(frames, found[usable.tolist()])
-            rows["pixels"][usable] = [self.spool.put(cut_out) for cut_out in pixels]
         start, self.faces = self.faces, self.faces + len(rows)
+        sampled = np.flatnonzero(rows["sampled"])
+        if len(sampled) and (self.keep or self.store):
+            found = self.detector.refine(frames, found[sampled.tolist()])
+            if self.keep and len(usable := np.flatnonzero(rows["quality"][sampled])):
+                pixels = cut_outs(frames, found[usable.tolist()])
+                rows["pixels"][sampled[usable]] = [self.spool.put(each) for each in pixels]
         self.batches.append(rows)
-        if self.store and len(sampled := np.flatnonzero(rows["sampled"])):
-            self.store.add(start + sampled, frames, found[sampled.tolist()])
+        if len(sampled) and self.store:
+            self.store.add(start + sampled, frames, found)
 
     def _measure(self, frames: Frames, found: Detections) -> np.ndarray:
         """(K,) of `_ROW`, brought to the host in one copy."""

@@ -68,11 +68,3 @@ def resample(images: Tensor, grid: Tensor, valid: Tensor | None = None, pool: in
         return samples
     values, share = samples[:, :-1], samples[:, -1:]
     return torch.where(share >= _MIN_VALID_SHARE, values / share, 0)
-
-
-def cut_regions(
-    images: Tensor, frame: Tensor, regions: Tensor, size: int, keep: Tensor | None = None
-) -> Tensor:
-    from rgbd_face.ops.roi import roi_align
-
-    return roi_align(images, frame, regions, size, keep)
