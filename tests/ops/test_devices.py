@@ -18,6 +18,7 @@ from rgbd_face.ops.depth_enhancement import LayeredBilateral, MarkovRandomField
 from rgbd_face.ops.depth_mask import nearer_than, outlined_depth
 from rgbd_face.ops.distance import similarity
 from rgbd_face.ops.drawn_faces import draw_faces
+from rgbd_face.ops.edge_alignment import Edges, align_edges
 from rgbd_face.ops.entropy import local_entropy
 from rgbd_face.ops.flatness import face_relief
 from rgbd_face.ops.gabor import gabor_magnitudes
@@ -25,7 +26,7 @@ from rgbd_face.ops.hog import hog, pyramid_hog
 from rgbd_face.ops.intensity import standardise, to_unit_range
 from rgbd_face.ops.lasso import lasso
 from rgbd_face.ops.nms import batched_nms, rank_in_frame
-from rgbd_face.ops.outlines import outline_contrast
+from rgbd_face.ops.outlines import outlines, shrink
 from rgbd_face.ops.pca import pca_whitening, principal_axes
 from rgbd_face.ops.registration import register
 from rgbd_face.ops.roi import box_distances, roi_align
@@ -78,6 +79,14 @@ def seeded():
     return torch.Generator().manual_seed(0)
 
 
+def aligned_board(x):
+    depth = x.depth.new_full((1, 160, 200), 3.0)
+    depth[:, 50:110, 60:130] = 1
+    edges = Edges.of([((depth * 60).byte().roll(8, -1).expand(3, -1, -1), depth)])
+    lens = Intrinsics(160, 160, 99.5, 79.5, 200, 160)
+    return depth.new_tensor([align_edges(edges, Camera(lens, lens)).moved]).round()
+
+
 OPS = {
     "augment": lambda x: Augmenter()(x.faces, seeded()).tensors(),
     "turn": lambda x: HeadTurner()(x.faces, seeded()).tensors(),
@@ -102,7 +111,8 @@ OPS = {
     "lasso": lambda x: lasso(x.vectors[:4], x.vectors[8::8], 0.1, 10),
     "lbp": lambda x: lbp.uniform_labels(lbp.lbp(x.grey)),
     "patch lbp": lambda x: (lbp.three_patch_lbp(x.grey), lbp.four_patch_lbp(x.grey)),
-    "outlines": lambda x: outline_contrast(x.rgb, x.depth, 0.02),
+    "outlines": lambda x: outlines(shrink(x.rgb, x.depth, 32)[1]),
+    "edge alignment": aligned_board,
     "patches": lambda x: roi_align(x.rgb, x.frame, x.boxes[:, [0, 0, 2, 2]], 24, antialias=False),
     "distances": lambda x: box_distances(x.depth, x.frame, x.boxes),
     "register": lambda x: register(x.depth, RIG, x.ir),
