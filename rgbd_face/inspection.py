@@ -19,7 +19,7 @@ from rgbd_face.files.out_folder import claim, place
 from rgbd_face.ops.outlines import outlines, shrink
 from rgbd_face.parts import checked, describe
 from rgbd_face.sources import Recording, Source, SourceSettings, survey
-from rgbd_face.sources.geometry import QUICK_LOOK, misfit, one_view
+from rgbd_face.sources.self_calibration import QUICK_LOOK, misfit, one_view
 from rgbd_face.sources.upright import turn_pictures
 from rgbd_face.structures import Frames
 

@@ -55,6 +55,13 @@ def median(depth: Tensor, size: int) -> Tensor:
     Holes count as very near and very far in a chequerboard, so that they cancel. The result is
     always a measured value, though beside a ragged hole it can be a rank or two off the middle.
 
+    Args:
+        depth: (N, 1, H, W) metres.
+        size: an odd number of pixels.
+
+    Returns:
+        (N, 1, H, W) metres.
+
     >>> median(torch.tensor([[[[2.0, 0.0, 0.0], [2.0, 0.0, 0.0]]]]), 3)[0, 0, 0]
     tensor([2., 0., 0.])
     """
@@ -74,7 +81,18 @@ def over_square(op: Callable[[Tensor, Tensor], Tensor], image: Tensor, size: int
 
 
 def fill_holes(depth: Tensor, width: int) -> Tensor:
-    """Close holes up to an even `width` pixels across. Measured pixels and outlines do not move."""
+    """Close narrow holes by a grey closing. Measured pixels and outlines do not move.
+
+    Args:
+        depth: (N, 1, H, W) metres.
+        width: the widest hole to close, an even number of pixels.
+
+    Returns:
+        (N, 1, H, W) metres. A hole between two surfaces joins the nearer.
+
+    >>> fill_holes(torch.tensor([[[[2.0, 0.0, 3.0]]]]), 2)[0, 0, 0]
+    tensor([2., 2., 3.])
+    """
     if width == 0:
         return depth
     half = width // 2
@@ -84,7 +102,18 @@ def fill_holes(depth: Tensor, width: int) -> Tensor:
 
 
 def remove_specks(depth: Tensor, size: int) -> Tensor:
-    """Turn islands and spurs of measurement thinner than `size` pixels into holes."""
+    """Turn islands and spurs of measurement into holes, by an opening of what is measured.
+
+    Args:
+        depth: (N, 1, H, W) metres.
+        size: what is thinner than this odd number of pixels goes.
+
+    Returns:
+        (N, 1, H, W) metres.
+
+    >>> remove_specks(torch.tensor([[[[0.0, 2, 0, 3, 3, 3]]]]), 3)[0, 0, 0]
+    tensor([0., 0., 0., 3., 3., 3.])
+    """
     measured = (depth > 0).to(depth.dtype)
     return depth * over_square(dilation, over_square(erosion, measured, size), size)
 

@@ -141,7 +141,11 @@ def enlarge(maps: Tensor, size: tuple[int, int]) -> Tensor:
 
 
 def enlarge_depth(depth: Tensor, size: tuple[int, int]) -> Tensor:
-    """(N, 1, h, w) metres to (N, 1, *size): smooth along a surface, and sharp at its edges."""
+    """(N, 1, h, w) metres to (N, 1, *size): smooth along a surface, and sharp at its edges.
+
+    >>> enlarge_depth(torch.tensor([[[[1.0, 3.0]]]]), (1, 4))[0, 0, 0]
+    tensor([1., 1., 3., 3.])
+    """
     if depth.shape[-2:] == size:
         return depth
     # In place: on a CPU, fresh memory of this size costs more than the arithmetic.
@@ -154,10 +158,17 @@ def enlarge_depth(depth: Tensor, size: tuple[int, int]) -> Tensor:
 def register(
     depth: Tensor, camera: Camera, ir: Tensor | None = None, coarse: bool = False
 ) -> tuple[Tensor, Tensor | None]:
-    """(N, 1, h, w) float32 depth in metres, and infrared, as (N, 1, H, W) on the colour grid.
+    """Move depth, and infrared with it, onto the colour camera's pixels.
 
-    The result is distance along the colour camera's axis, with 0 where nothing was measured.
-    With `coarse` it may stay a whole number of times smaller, with all of the sensor's detail.
+    Args:
+        depth: (N, 1, h, w) float32 metres on the depth camera's pixels.
+        camera: both lenses, and the pose between them.
+        ir: (N, 1, h, w) float32.
+        coarse: the result may stay a whole number of times smaller, with all the sensor's detail.
+
+    Returns:
+        (N, 1, H, W) distance along the colour camera's axis, with 0 where nothing was measured,
+        and the infrared if any was given.
 
     >>> lens = Intrinsics(50, 50, 15.5, 15.5, 32, 32)
     >>> camera = Camera(lens.resized(64, 64), lens, translation=(0, 0, -0.5))

@@ -5,7 +5,8 @@ for recording in find_recordings("recordings/"):
         ...
 """
 
-from rgbd_face.sources.finding import Recording, Survey, find_recordings, survey
+from rgbd_face.sources.finding import Survey, find_recordings, survey
+from rgbd_face.sources.recording import Recording
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.sources.source import Source
 

@@ -9,97 +9,37 @@ from typing import Any
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.arrays import ARRAY_SUFFIXES
-from rgbd_face.files.images import PICTURE_SUFFIXES
 from rgbd_face.files.listing import list_files, list_folders
 from rgbd_face.files.out_folder import read_owners
-from rgbd_face.sources.calibration import calibration_files, is_calibration
-from rgbd_face.sources.captures import Reader
+from rgbd_face.sources.calibration import is_calibration
 from rgbd_face.sources.dumps import DUMP_SUFFIXES
-from rgbd_face.sources.folder import FolderReader, PictureReader, is_clock
-from rgbd_face.sources.layout import COPY, Layout, Streams
-from rgbd_face.sources.live import SCHEME, LiveReader
-from rgbd_face.sources.matroska import open_matroska
-from rgbd_face.sources.ros_bag import BagReader
+from rgbd_face.sources.folder import is_clock
+from rgbd_face.sources.layout import Layout
+from rgbd_face.sources.live import SCHEME
+from rgbd_face.sources.recording import KINDS, Recording
 from rgbd_face.sources.ros_storage import BAG_SUFFIXES
 from rgbd_face.sources.series import Classifier, Listing
-from rgbd_face.sources.settings import SourceSettings, is_camera_file, with_camera_file
-from rgbd_face.sources.source import Source
-from rgbd_face.sources.stream_names import stream_named, take_words
-from rgbd_face.sources.video import VIDEO_SUFFIXES, VideoReader
+from rgbd_face.sources.settings import SourceSettings, is_camera_file
+from rgbd_face.sources.stream_names import numbers_in, stream_named, take_words
+from rgbd_face.sources.streams import COPY, Streams
 from rgbd_face.structures.faces import Modality
 
-_KINDS = (
-    "A source is an Azure Kinect .mkv, a folder of colour and depth frames, a ROS bag, "
-    "a depth dump, a video, a picture, a folder of these, or azure://0."
-)
 _NO_PICTURE, _CONVERTED = "it holds no picture", "its conversion is read instead"
-_NOTES = (".txt", ".csv", ".json", ".yaml", ".yml", ".xml", ".md", ".html", ".log", ".wav", "")
+_NOTES: tuple[str, ...] = (
+    ".txt",
+    ".csv",
+    ".json",
+    ".yaml",
+    ".yml",
+    ".xml",
+    ".md",
+    ".html",
+    ".log",
+    ".wav",
+    "",
+)
+_NOTES += (".py", ".m", ".sh", ".pdf", ".xlsx", ".db")
 _FILES_SHOWN = 20
-
-
-def _camera_files(folder: Path) -> list[Path]:
-    found = list_files(folder, (".json", ".yaml", ".yml"))
-    found = [path for path in found if is_camera_file(path) or is_calibration(path)]
-    with suppress(UserError, OSError):  # Opening says what is wrong.
-        if named := with_camera_file(SourceSettings(), folder, []).calibration:
-            found += calibration_files(named)
-    return found
-
-
-@dataclass(frozen=True)
-class Recording:
-    """Something that can be opened. `name` is unique among those of one `source=`.
-
-    location: its file, folder or address. Several recordings can share a folder.
-    streams: its files, if it has several.
-    """
-
-    name: str
-    location: Path | str
-    streams: Streams | None = field(default=None, compare=False, repr=False)
-
-    @property
-    def live(self) -> bool:
-        return isinstance(self.location, str)
-
-    @property
-    def files(self) -> tuple[Path, ...]:
-        """The files that its frames come from, and those beside them that describe its camera."""
-        place = self.location
-        if self.streams:
-            frames = (path for files in self.streams.files.values() for path in files)
-            return (*frames, *self.streams.clocks, *_camera_files(self.streams.home))
-        if isinstance(place, str):
-            return ()
-        if place.is_dir():
-            return (*list_files(place), *_camera_files(place))
-        return (
-            place,
-            *(_camera_files(place.parent) if place.suffix.lower() in BAG_SUFFIXES else []),
-        )
-
-    def open(self, settings: SourceSettings | None = None) -> Source:
-        return Source(self.name, self._reader(settings or SourceSettings()))
-
-    def _reader(self, settings: SourceSettings) -> Reader:
-        location = self.location
-        if isinstance(location, str):
-            return LiveReader(location, settings)
-        if self.streams:
-            return FolderReader(location, self.streams, settings)
-        suffix = location.suffix.lower()
-        if suffix in BAG_SUFFIXES or location.is_dir():
-            return BagReader(location, settings)
-        if suffix in PICTURE_SUFFIXES:
-            return PictureReader(location, settings)
-        if suffix in VIDEO_SUFFIXES:
-            return (open_matroska if suffix == ".mkv" else VideoReader)(location, settings)
-        if suffix == ".xef":
-            raise UserError(
-                f"{location} is in Kinect Studio's closed .xef format. Convert it with "
-                "KinectXEFTools or Xef2Mat, and give the folder that they write."
-            )
-        raise UserError(f"{location} is not a kind of file that holds frames. {_KINDS}")
 
 
 @dataclass(frozen=True)
@@ -185,51 +125,58 @@ def _report(root: Path, unread: Mapping[str, list[Path]]) -> tuple[list[dict[str
     return rows, warnings
 
 
+def _completed(streams: Streams, listing: Listing, clocks: set[Path], filled: set[Path]) -> Streams:
+    """With its lists of times, and a doubt if it has a depth/ that is not among the `filled`."""
+    folders = {files[0].parent for files in streams.files.values()} | {streams.home}
+    for folder in [] if "depth" in streams.files else listing[streams.home][1]:
+        if folder.name.lower() == "depth" and folder not in filled:
+            streams.doubts["depth"] = (
+                f"{folder} has no frames. They can be 16-bit pictures, arrays or raw dumps. "
+                "modalities=[rgb] reads colour alone."
+            )
+    return replace(streams, clocks=tuple(sorted(c for c in clocks if c.parent in folders)))
+
+
+def _why_unread(path: Path) -> str:
+    suffix = path.suffix.lower()
+    is_depth = "depth" in map(stream_named, [path.stem, path.parent.name]) and numbers_in(path.stem)
+    if is_clock(path) or (suffix in _NOTES and not is_depth):
+        return _NO_PICTURE
+    return f"{suffix or 'a file with no suffix'} is not a format that is read"
+
+
 def _survey_listing(root: Path, listing: Listing, patterns: Mapping[Modality, str]) -> Survey:
     order = {path: n for n, path in enumerate(p for files, _ in listing.values() for p in files)}
     clocks = set(filter(is_clock, order))
-    frames = {
-        f: ([p for p in files if p not in clocks], below) for f, (files, below) in listing.items()
-    }
+    frames = {f: ([p for p in ps if p not in clocks], below) for f, (ps, below) in listing.items()}
     series = Classifier(root, frames, patterns).series()
     layout = Layout(root, (one for one in series if one.role))
     unread: dict[str, list[Path]] = defaultdict(list, layout.unread)
+    no_role = "it matches no pattern in files=" if patterns else "it is no stream that is read"
     for one in series:
         if one.role is None:
-            reason = (
-                "it matches no pattern in files=" if patterns else "it is no stream that is read"
-            )
-            unread[_NO_PICTURE if one.content == "other" else reason] += one.files
+            unread[_NO_PICTURE if one.content == "other" else no_role] += one.files
 
     found: list[tuple[Path, Streams | None]] = [(path, None) for path in layout.singles]
     known = {path for one in series for path in one.files}
+    filled = {
+        above for folder in {path.parent for path in known} for above in (folder, *folder.parents)
+    }
     for streams in layout.recordings:
-        folders = {files[0].parent for files in streams.files.values()} | {streams.home}
-        streams = replace(streams, clocks=tuple(sorted(c for c in clocks if c.parent in folders)))
-        for folder in [] if "depth" in streams.files else listing[streams.home][1]:
-            if folder.name.lower() == "depth" and not any(
-                one.files[0].is_relative_to(folder) for one in series
-            ):
-                streams.doubts["depth"] = (
-                    f"{folder} has no frames. They can be 16-bit pictures, arrays or raw dumps. "
-                    "modalities=[rgb] reads colour alone."
-                )
+        streams = _completed(streams, listing, clocks, filled)
         found.append((next(iter(streams.files.values()))[0], streams))
         known.update(streams.clocks)
     exports = {(path.parent, take_words(path.stem)) for path, streams in found if streams}
     for path in order:
-        suffix = path.suffix.lower()
         if path in known or is_camera_file(path) or is_calibration(path):
             continue
+        suffix = path.suffix.lower()
         if suffix == ".xef" and (path.parent, take_words(path.stem)) in exports:
             unread[_CONVERTED].append(path)
         elif suffix in (*BAG_SUFFIXES, ".xef") or path.is_dir():
             found.append((path, None))
         else:
-            is_note = suffix in _NOTES or path in clocks
-            unread[_NO_PICTURE if is_note else f"{suffix} is not a format that is read"].append(
-                path
-            )
+            unread[_why_unread(path)].append(path)
     rows, warnings = _report(root, unread)
     found.sort(key=lambda entry: order[entry[0]])
     return Survey(_named(root, found), rows, layout.warnings + warnings)
@@ -283,12 +230,12 @@ def survey(source: str | Path | None, settings: SourceSettings | None = None) ->
     Each recording is named by its path below `source`, less the suffix. None is opened yet.
     """
     if not source:
-        raise UserError(f"Give source=PATH. {_KINDS}")
+        raise UserError(f"Give source=PATH. {KINDS}")
     if str(source).startswith(SCHEME):
         return Survey([Recording(str(source).replace("://", "-"), str(source))])
     root, patterns = Path(source).expanduser(), settings.files if settings else {}
     if not root.exists():
-        raise UserError(f"source={source} does not exist. {_KINDS}")
+        raise UserError(f"source={source} does not exist. {KINDS}")
     if _is_ros2_bag(root):
         return Survey([Recording(root.resolve().name, root)])
     if not root.is_dir():
@@ -299,9 +246,7 @@ def survey(source: str | Path | None, settings: SourceSettings | None = None) ->
         found = _survey_listing(root, _walk(root, lambda _: True, with_results), patterns)
         if found.recordings:
             return _survey_part(root, found, patterns) if stream_named(root.name) else found
-    raise UserError(
-        " ".join([f"source={source} holds no recordings.", *found.warnings[:1], _KINDS])
-    )
+    raise UserError(" ".join([f"source={source} holds no recordings.", *found.warnings[:1], KINDS]))
 
 
 def find_recordings(

@@ -24,9 +24,9 @@ from rgbd_face.sources.dumps import (
     read_dumped_frame,
     stacked_frames,
 )
-from rgbd_face.sources.layout import Streams
 from rgbd_face.sources.settings import SourceSettings, with_camera_file
 from rgbd_face.sources.stream_names import stream_named
+from rgbd_face.sources.streams import Streams
 from rgbd_face.sources.units import refuse_levels
 from rgbd_face.sources.video import VIDEO_SUFFIXES, count_frames, video_shots
 from rgbd_face.structures.faces import MODALITIES, Modality

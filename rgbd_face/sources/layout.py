@@ -1,63 +1,30 @@
 """Which series of files are the streams of one recording."""
 
-import os
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Iterable
-from dataclasses import dataclass, field, replace
-from itertools import takewhile
 from pathlib import Path
 
 from rgbd_face.files.images import PICTURE_SUFFIXES
 from rgbd_face.sources.series import Series
-from rgbd_face.sources.stream_names import NUMBER, is_stream_name, numbers_in, take_name, take_words
+from rgbd_face.sources.stream_names import is_stream_name, take_words
+from rgbd_face.sources.streams import (
+    COPY,
+    Streams,
+    Take,
+    Unread,
+    as_streams,
+    rank,
+    shared,
+    with_role,
+)
 from rgbd_face.sources.video import VIDEO_SUFFIXES
-from rgbd_face.structures.faces import MODALITIES, Modality
+from rgbd_face.structures.faces import Modality
 
-_CLOCK = re.compile(r"\d\d[-_:.h]\d\d[-_:.m]\d\d\D+\d|\d{6,}\D+\d|\d\d[-:]\d\d[-:]\d\d")
 _KEYS = "Name the streams with patterns, as in files.rgb='left_*.jpg' files.depth='*.png'."
-COPY = "it is a second copy of a video that is read"
-# The series that may be one recording.
-Take = list[Series]
-
-
-@dataclass(frozen=True)
-class Streams:
-    """One recording's files.
-
-    place: the parts of its name.
-    title: what to add to that if other recordings have the same place.
-    home: the folder that its camera.yaml would be in.
-    whole: the streams whose one file holds every frame.
-    doubts: for each stream that several series could be, the message that says so.
-    clocks: files that list the frames' times.
-    """
-
-    files: dict[Modality, list[Path]]
-    place: tuple[str, ...]
-    title: str
-    home: Path
-    whole: frozenset[Modality] = frozenset()
-    doubts: dict[Modality, str] = field(default_factory=dict)
-    clocks: tuple[Path, ...] = ()
-
-
-def _with_role(take: Take, role: Modality) -> Take:
-    return [series for series in take if series.role == role]
 
 
 def _count(take: Take) -> int:
     return sum(len(series.files) for series in take)
-
-
-def _shared(a: Series, b: Series) -> float:
-    """The share of the shorter series whose numbers, or times, the other has too."""
-    first, second = (sorted(filter(None, series.numbers)) for series in (a, b))
-    if not (first and second):
-        return 0
-    if min(first[0][0], second[0][0]) > 1e5 and first[1:] and second[1:]:
-        return float(first[0] < second[-1] and second[0] < first[-1])
-    return len(a.numbers & b.numbers) / min(len(first), len(second))
 
 
 def _fits(lone: Series, other: Series, alone: bool) -> bool:
@@ -72,13 +39,13 @@ def _fits(lone: Series, other: Series, alone: bool) -> bool:
         return False  # Both say which stream they are, so what differs is the take.
     sizes = sorted(len(series.files) for series in (lone, other))
     if beside:
-        return _shared(lone, other) >= 0.5 and (lone.naming > 0 or 4 * sizes[0] >= sizes[1])
-    return _shared(lone, other) * sizes[0] >= 0.9 * sizes[1] and (lone.naming > 0 or sizes[0] > 1)
+        return shared(lone, other) >= 0.5 and (lone.naming > 0 or 4 * sizes[0] >= sizes[1])
+    return shared(lone, other) * sizes[0] >= 0.9 * sizes[1] and (lone.naming > 0 or sizes[0] > 1)
 
 
 def _is_complete(take: Take) -> bool:
     """Whether it has colour, and depth or infrared that truly goes with it."""
-    color, others = _with_role(take, "rgb"), [one for one in take if one.role != "rgb"]
+    color, others = with_role(take, "rgb"), [one for one in take if one.role != "rgb"]
     if not (color and others):
         return False
     if not any(one.naming or one.apart or one.whole for one in others):
@@ -88,47 +55,11 @@ def _is_complete(take: Take) -> bool:
     )
 
 
-def _title(streams: Take) -> str:
-    """What tells a recording from others in its place."""
-    if named := [one for one in streams if one.whole and one.label and one.is_map]:
-        return named[0].files[0].stem
-    first = streams[0]
-    stem = first.files[0].stem
-    return take_name(stem if first.whole else NUMBER.sub("", stem)) if first.label else ""
-
-
-def _rank(series: Series) -> tuple[bool, int, bool, bool]:
-    is_right_kind = not series.is_levels and (series.role, series.content) != ("rgb", "grey")
-    is_png = series.files[0].suffix.lower() == ".png"
-    return is_right_kind, series.naming, series.apart, is_png
-
-
-def _split(streams: Streams) -> list[Streams]:
-    """Names like take2_07 count takes and then frames, unless they tell the time."""
-    takes: dict[tuple[float, ...], dict[Modality, list[Path]]] = defaultdict(dict)
-    for role, files in streams.files.items():
-        rows = [numbers_in(path.stem) for path in files]
-        has_counter = any(len(set(column)) == len(rows) for column in zip(*rows, strict=False))
-        if has_counter or _CLOCK.search(files[0].stem) or len(rows[0]) < 2:
-            return [streams]
-        for path, row in zip(files, rows, strict=True):
-            takes[row[:-1]].setdefault(role, []).append(path)
-    if all(len(files) == 1 for files in takes.values()) and len(streams.files) > 1:
-        return [streams]
-    names = (next(iter(files.values()))[0].stem for files in takes.values())
-    names = (take_name(name[: [*NUMBER.finditer(name)][-1].start()]) for name in names)
-    return [
-        replace(streams, files=files, title=name)
-        for name, files in zip(names, takes.values(), strict=True)
-    ]
-
-
 class Layout:
     """Sorts the series below `root` into recordings, files that stand alone, and the rest.
 
     recordings: streams that belong together, or a stream of frames that has no partner.
     singles: photos and videos.
-    unread: for each reason, the files left out.
     """
 
     def __init__(self, root: Path, series: Iterable[Series]) -> None:
@@ -136,7 +67,7 @@ class Layout:
         self.recordings: list[Streams] = []
         self.singles: list[Path] = []
         self.warnings: list[str] = []
-        self.unread: dict[str, list[Path]] = defaultdict(list)
+        self.unread: Unread = defaultdict(list)
         self._takes: dict[Hashable, Take] = defaultdict(list)
         for one in series:
             self._takes[self._key(one, one.label)].append(one)
@@ -149,10 +80,10 @@ class Layout:
             chosen = self._record(take)
             self._with_depth[chosen[0].home] += [one for one in chosen if one.role == "depth"]
         rest = [take for take in takes if not _is_complete(take)]
-        self._colors = {one.home: one for take in rest for one in _with_role(take, "rgb")}
+        self._colors = {one.home: one for take in rest for one in with_role(take, "rgb")}
         self._only_maps = not (self.recordings or self._colors)
         for take in rest:
-            self._place_colors(_with_role(take, "rgb"))
+            self._place_colors(with_role(take, "rgb"))
             self._place_maps([one for one in take if one.role != "rgb"])
 
     def _key(self, series: Series, label: tuple[str, ...]) -> Hashable:
@@ -162,20 +93,18 @@ class Layout:
 
     def _adopt(self, role: Modality, partners: set[Modality]) -> None:
         """Join each lone depth or infrared to the take that it fits, though their names differ."""
-        here, below = defaultdict(list), defaultdict(list)
-        for take in self._takes.values():
-            for one in take[:1]:
-                here[one.place].append(take)
-                below[one.place[:-1]].append(take)
-
         adopted: set[Series] = set()
 
         def is_open(take: Take) -> bool:
-            is_taken = any(one.is_map and one not in adopted for one in _with_role(take, role))
+            is_taken = any(one.is_map and one not in adopted for one in with_role(take, role))
             return not is_taken and any(one.role in partners for one in take)
 
+        here, below = defaultdict(list), defaultdict(list)
+        for take in filter(is_open, self._takes.values()):
+            here[take[0].place].append(take)
+            below[take[0].place[:-1]].append(take)
         for take in list(self._takes.values()):
-            lone = next((one for one in _with_role(take, role) if one.is_map), None)
+            lone = next((one for one in with_role(take, role) if one.is_map), None)
             if lone is None or any(one.role in partners for one in take):
                 continue
             shorter = [lone.label[:-1], lone.label[1:]] if lone.label[1:] else []  # As ann_d.png.
@@ -238,7 +167,7 @@ class Layout:
         """Depth or infrared without colour."""
         if not take:
             return
-        lone = max(take, key=_rank)
+        lone = max(take, key=rank)
         files, color = [path for one in take for path in one.files], self._colors.get(lone.home)
         is_own_take = (lone.whole and lone.label) or self._key(lone, ()) != (lone.home,)
         is_small = len(files) == 1 and not lone.whole
@@ -254,52 +183,7 @@ class Layout:
             if color or self._with_depth.get(lone.home):
                 self.warnings.append(f"{lone.home}: {lone} fits no colour there. {_KEYS}")
 
-    def _choose(self, rivals: Take, doubts: dict[Modality, str]) -> Take:
-        """The series of one stream, best first. The others are left unread."""
-        kept = [best := max(rivals, key=_rank)]
-        assert best.role is not None
-        for one in rivals:
-            if one is best:
-                continue
-            beside = one.files[0].parent == best.files[0].parent
-            is_equal = _rank(one)[:3] == _rank(best)[:3]
-            stems = [{path.stem for path in series.files} for series in (one, best)]
-            is_copy = beside and (one.is_map and stems[0] == stems[1])
-            goes_on = one.label == best.label and not _shared(one, best) and not is_copy
-            if (
-                beside
-                and not (one.whole or best.whole)
-                and one.is_levels == best.is_levels
-                and (goes_on or (one.apart and is_equal and stems[0] != stems[1]))
-            ):
-                kept.append(one)
-                continue
-            if is_equal and not is_copy:
-                doubts[best.role] = (
-                    f"{best.home}: either {best} or {one} could be the {best.role} stream. "
-                    f"Choose one, as in files.{best.role}='{best}'."
-                )
-            reason = f"{best} is read as {best.role} instead; files.{best.role}='{one}' chooses it"
-            self.unread[COPY if one.files[0].stem.endswith("_Video") else reason] += one.files
-        return kept
-
     def _record(self, take: Take) -> Take:
-        """Gives the best series of each stream."""
-        doubts: dict[Modality, str] = {}
-        roles = [role for role in MODALITIES if _with_role(take, role)]
-        chosen = {role: self._choose(_with_role(take, role), doubts) for role in roles}
-        best = [kept[0] for kept in chosen.values()]
-        alike = takewhile(
-            lambda names: len(set(map(take_words, names))) == 1,
-            zip(*(one.place for one in best), strict=False),
-        )
-        streams = Streams(
-            {role: [path for one in kept for path in one.files] for role, kept in chosen.items()},
-            tuple(names[0] for names in alike),
-            _title(best),
-            Path(os.path.commonpath([one.home for one in best])),
-            frozenset(role for role, kept in chosen.items() if kept[0].whole),
-            doubts,
-        )
-        self.recordings += [streams] if any(one.apart for one in best) else _split(streams)
+        recordings, best = as_streams(take, self.unread)
+        self.recordings += recordings
         return best

@@ -1,26 +1,21 @@
 """Video files, through PyAV."""
 
 import math
-import struct
-from collections import deque
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
-from fractions import Fraction
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 import torch
 from torch import Tensor
-from torch.nn.functional import interpolate, pad
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.images import check_header, from_numbers, with_end_marker
 from rgbd_face.files.limits import MAX_PIXELS, TOO_LARGE, check_size
-from rgbd_face.sources.calibration import Size, same_shape
 from rgbd_face.sources.captures import DEFAULT_FPS, Picture, Reader, Shot
+from rgbd_face.sources.display import Deinterlacer, Display
 from rgbd_face.sources.settings import SourceSettings
 from rgbd_face.sources.stream_names import stream_named
 from rgbd_face.structures.faces import Modality
@@ -113,49 +108,12 @@ def _map(frame: "VideoFrame", modality: Modality) -> Tensor:
     )
 
 
-class _Deinterlacer:
-    """FFmpeg's yadif, for frames that are marked as interlaced. It holds one frame back."""
-
-    def __init__(self) -> None:
-        self._graph: Any = None
-        self._form: tuple[int, int, str] | None = None
-        self._stamps: deque[int | None] = deque()
-
-    def __call__(self, frame: "VideoFrame | None") -> Iterator[tuple[int | None, "VideoFrame"]]:
-        """The frames that are ready, with their time stamps. None ends the stream."""
-        import av
-
-        form = (frame.width, frame.height, frame.format.name) if frame else None
-        if self._graph and form != self._form:
-            yield from self._pass(None)
-            self._graph = None
-        if frame and frame.interlaced_frame and not self._graph:
-            self._graph, self._form = av.filter.Graph(), form
-            source = self._graph.add_buffer(
-                width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
-            )
-            steps = self._graph.add("yadif", deint="interlaced"), self._graph.add("buffersink")
-            self._graph.link_nodes(source, *steps).configure()
-        if frame and self._graph:
-            self._stamps.append(frame.pts)
-            yield from self._pass(frame)
-        elif frame:
-            yield frame.pts, frame
-
-    def _pass(self, frame: "VideoFrame | None") -> Iterator[tuple[int | None, "VideoFrame"]]:
-        self._graph.push(frame)
-        with suppress(BlockingIOError, EOFError):
-            while self._stamps:
-                done = self._graph.pull()
-                yield self._stamps.popleft(), done
-
-
 def _damaged(reason: str) -> Tensor:
     raise UserError(reason)
 
 
 def _pictures(
-    packet: "Packet", modality: Modality, deinterlace: _Deinterlacer
+    packet: "Packet", modality: Modality, deinterlace: Deinterlacer
 ) -> Iterator[tuple[int | None, Picture]]:
     import av
 
@@ -179,7 +137,7 @@ def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> I
 
     with open_video(path) as container:
         streams = [stream for stream in container.streams.video if stream.index in tracks]
-        latest, deinterlace = dict.fromkeys(tracks, 0.0), _Deinterlacer()
+        latest, deinterlace = dict.fromkeys(tracks, 0.0), Deinterlacer()
         periods = {stream.index: 1 / frame_rate(stream) for stream in streams}
         try:
             for packet in container.demux(streams):
@@ -195,72 +153,26 @@ def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> I
             reader.warn(f"{path} is cut short by damage ({error.strerror}), and was read to there.")
 
 
-@dataclass(frozen=True)
-class _Display:
-    """How a player shows a track: its first frame's size with square pixels, turned and flipped."""
-
-    stored: Size
-    size: Size
-    transposed: bool = False
-    flips: tuple[int, ...] = ()
-
-    @classmethod
-    def of(cls, container: "InputContainer") -> Self:
-        import av
-
-        stream, first = container.streams.video[0], None
-        with suppress(av.FFmpegError):
-            first = next(container.decode(stream), None)
-        width, height = (first or stream).width, (first or stream).height
-        aspect = stream.sample_aspect_ratio or 1
-        size = max(1, round(width * (aspect if 1 / 4 <= aspect <= 4 else 1))), height
-        check_size(*size, container.name)
-        # Phones store the sensor's rows, and a matrix that says how the phone was held.
-        matrix = first and first.side_data.get("DISPLAYMATRIX")
-        if not matrix:
-            return cls((width, height), size)
-        a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
-        transposed = abs(b) > abs(a)
-        signs = (b, c) if transposed else (d, a)
-        flips = tuple(axis for axis, sign in enumerate(signs, 1) if sign < 0)
-        return cls((width, height), size, transposed, flips)
-
-    def stretch(self, stored: Size) -> tuple[float, float]:
-        """How much wider and higher a frame is shown. One of another size is fitted in whole."""
-        across, down = (shown / side for shown, side in zip(self.size, stored, strict=True))
-        if not (same_shape(stored, self.stored) or same_shape(stored, self.size)):
-            across = down = min(across, down)
-        return (down, across) if self.transposed else (across, down)
-
-    def show(self, picture: Picture, number: int, reader: Reader) -> Tensor:
-        rgb = read_picture(picture)
-        stored = rgb.shape[2], rgb.shape[1]
-        across, down = self.stretch(stored)
-        if stored != self.stored:
-            reader.stretch[number] = across, down
-        rgb = rgb.mT if self.transposed else rgb
-        rgb = rgb.flip(self.flips) if self.flips else rgb
-        if stored == self.size:
-            return rgb
-        size = max(1, round(rgb.shape[1] * down)), max(1, round(rgb.shape[2] * across))
-        rgb = interpolate(rgb[None], size, mode="bicubic", antialias=True)[0]
-        width, height = self.size[:: -1 if self.transposed else 1]
-        return pad(rgb, (0, width - size[1], 0, height - size[0]))
-
-
 def video_shots(path: Path, modality: Modality, reader: Reader) -> Iterator[Shot]:
     """The first video track of a file. Colour is as a player shows it, and of one size."""
     with open_video(path) as container:
-        stream, display = container.streams.video[0], _Display.of(container)
+        stream, display = container.streams.video[0], Display.of(container)
         index, period = stream.index, 1 / frame_rate(stream)
     if modality == "rgb":
         reader.stretch[None] = display.stretch(display.stored)
+
+    def show(picture: Picture, number: int) -> Tensor:
+        rgb = read_picture(picture)
+        if (stored := (rgb.shape[2], rgb.shape[1])) != display.stored:
+            reader.stretch[number] = display.stretch(stored)
+        return display.show(rgb)
+
     latest, offset = -math.inf, 0.0
     for number, (time, _, picture) in enumerate(read_tracks(path, {index: modality}, reader)):
         if time + offset < latest - _RESTART:  # Clips that were joined each have their own clock.
             offset = latest + period - time
         latest = time + offset
-        shown = partial(display.show, picture, number, reader) if modality == "rgb" else picture
+        shown = partial(show, picture, number) if modality == "rgb" else picture
         yield Shot(latest, modality, shown)
 
 

@@ -204,3 +204,11 @@ def test_depth_that_cannot_be_read_is_not_passed_over(tmp_path):
 def test_infrared_alone_is_read_even_where_it_would_be_spared(tmp_path, name):
     frames, _ = w.read(write(tmp_path, depth=[name]), spare_ir=True)
     assert (frames.depth, frames.ir[:, 0, 0, 0].tolist()) == (None, [1000, 1001, 1002])
+
+
+@pytest.mark.parametrize("name", ["depth_{}.csv", "{}.exr"])
+def test_depth_in_a_format_that_is_not_read_is_reported(tmp_path, name):
+    for n in range(3):
+        (write(tmp_path, ["color_{}.jpg"]) / name.format(n)).touch()
+    (warning,) = survey(tmp_path).warnings
+    assert "and 2 more like it, since ." in warning
