@@ -131,7 +131,7 @@ class Layout:
                 is_stream_name(first.stem if one.whole else first.parent.name) and one.naming
             )
             if any(depth.apart for depth in depths) and one.apart and one.naming:
-                self.warnings.append(f"{first.parent}: {one} has no depth of its own name. {_KEYS}")
+                self.warnings.append(f"{first.parent} has no depth of its own name. {_KEYS}")
                 is_stream = not one.whole
             elif owner := self._owner(one):
                 self.unread[f"it lies among the files of {owner}, and is no stream of it"] += (
@@ -181,7 +181,7 @@ class Layout:
         else:
             self._record(take)
             if color or self._with_depth.get(lone.home):
-                self.warnings.append(f"{lone.home}: {lone} fits no colour there. {_KEYS}")
+                self.warnings.append(f"{lone.files[0]} fits no colour near it. {_KEYS}")
 
     def _record(self, take: Take) -> Take:
         recordings, best = as_streams(take, self.unread)

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatch
 from functools import cached_property
+from glob import escape
 from pathlib import Path
 from typing import Literal
 
@@ -78,10 +79,15 @@ class Series:
         """Depth as an 8-bit picture or a video, which is usually only for viewing."""
         return self.role == "depth" and self.content in ("color", "grey", "video")
 
-    def __str__(self) -> str:
+    def pattern(self, with_folder: bool = True) -> str:
+        """For `files=`. It fits the same stream of other takes too."""
         first = self.files[0]
-        name = NUMBER.sub("*", first.stem) + first.suffix if self.files[1:] else first.name
-        return f"{first.parent.name}/{name}"
+        stem = escape(first.stem)
+        name = (NUMBER.sub("*", stem) if self.files[1:] else stem) + first.suffix
+        if not with_folder:
+            return name
+        folders = first.parent.relative_to(self.home).parts or [first.parent.resolve().name]
+        return "/".join([escape(folders[0]), *"*" * len(folders[1:]), name])
 
 
 def _array_content(path: Path) -> tuple[Content, bool]:
@@ -225,7 +231,7 @@ class Classifier:
                 name = next(filter(stream_named, names), "")
                 role = _role(content, stream_named(name), run[0].suffix.lower(), bool(speaker))
                 naming = (stream_named(name) == role) * (1 + is_stream_name(name))
-                if role in self.patterns and (role != "rgb" or naming):
+                if role in self.patterns:
                     role = None
                 label = _label(run[0].stem, whole) if whole or not speaker else ()
                 one = Series(run, content, role, naming, home, place, label, whole, bool(speaker))

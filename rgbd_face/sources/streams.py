@@ -109,12 +109,13 @@ def _choose(rivals: Take, doubts: dict[Modality, str], unread: Unread) -> Take:
         ):
             kept.append(one)
             continue
+        taken, left = (series.pattern(with_folder=not beside) for series in (best, one))
         if is_equal and not is_copy:
             doubts[best.role] = (
-                f"{best.home}: either {best} or {one} could be the {best.role} stream. "
-                f"Choose one, as in files.{best.role}='{best}'."
+                f"{best.home}: either {taken} or {left} could be the {best.role} stream. "
+                f"Choose one, as in files.{best.role}='{taken}'."
             )
-        reason = f"{best} is read as {best.role} instead; files.{best.role}='{one}' chooses it"
+        reason = f"{taken} is read as {best.role} instead; files.{best.role}='{left}' chooses it"
         unread[COPY if one.files[0].stem.endswith("_Video") else reason] += one.files
     return kept
 

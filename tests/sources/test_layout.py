@@ -139,6 +139,8 @@ def test_depth_that_was_saved_twice_is_read_once(tmp_path):
         (["left_{}.jpg", "right_{}.jpg"], ["depth_{}.png"]),
         (["left/{}.jpg", "right/{}.jpg"], ["depth/{}.png"]),
         (["color/{}.jpg"], ["depth_raw/{}.png", "depth_aligned/{}.png"]),
+        (["color/a/{}.jpg"], ["depth_raw/a/{}.png", "depth_aligned/a/{}.png"]),
+        (["cam1/shot_{}.jpg", "cam2/shot_{}.jpg"], ["depth/{}.png"]),
         (["color_{}.jpg"], ["near_{}.png", "far_{}.png"]),
     ],
 )
