@@ -1,4 +1,4 @@
-"""The similarity that a stranger's track reaches no more often than a stated rate.
+"""How strangers score under a pretrained embedder: its prior, updated by a gallery.
 
 Cosines are handled on Fisher's scale, atanh, where those of different people are nearly normal.
 """
@@ -14,13 +14,10 @@ from torch.nn.functional import normalize
 
 from rgbd_face.enrolment.templates import Templates
 from rgbd_face.ops.pca import spread_rows
-from rgbd_face.recognition.base import Descriptor
 from rgbd_face.recognition.matcher import Matcher, group_means
 from rgbd_face.structures.batch import Batch
 
 FALSE_ALARM = 0.05
-# Without a prior. With one of them set aside, two must be left: a lone person is their own centre.
-FEWEST_PEOPLE = 3
 _MOST_PEOPLE = 2048
 
 # People of one place, seen by one camera, are more alike than people at large: by about this much,
@@ -36,12 +33,7 @@ _TAIL = 15
 _TAIL_FREEDOM = 12
 # One person's faces score at least this much above impostors' mean; and the chance that a gallery
 # of different people has a pair that is taken for one.
-_SAME_PERSON, _MISTAKEN = 0.5, 0.01
-
-# Strangers on another day, or badly seen, spread wider than the enrolled do among themselves.
-# Features that come whitened have had most of that variation taken out already.
-_SESSION_SPREAD, _WHITENED_SPREAD = 1.75, 1.2
-_FOLDS = 8
+SAME_PERSON, _MISTAKEN = 0.5, 0.01
 
 
 def fisher(cosines: Tensor) -> Tensor:
@@ -108,7 +100,7 @@ class ImpostorModel:
     def same_people(self, people: Pooled) -> Tensor:
         """(S, S) bool, true above the diagonal where two are too alike to be different people."""
         pairs = max(len(people) * (len(people) - 1) / 2, 1)
-        limit = max(_SAME_PERSON, -ndtri(_MISTAKEN / pairs) * math.hypot(self.spread, self.doubt))
+        limit = max(SAME_PERSON, -ndtri(_MISTAKEN / pairs) * math.hypot(self.spread, self.doubt))
         scores = fisher(people.directions @ people.directions.T) - self.means(people, people)
         return (scores > limit).triu(1)
 
@@ -156,49 +148,3 @@ class ImpostorModel:
     def shift(self, excess: Tensor, count: Tensor | int, doubt: float = _OWN_LEVEL) -> Tensor:
         """How far to raise a mean, given the sum of `count` impostor scores less that mean."""
         return (excess / (count + (self.spread / doubt) ** 2)).clamp(min=0)
-
-
-def held_out_scores(
-    descriptor: Descriptor, everyone: Templates
-) -> tuple[Tensor, list[tuple[str, str]]]:
-    """(n,) scores of tracks against other people, each found as if its person were unknown.
-
-    Also the pairs of names that seem to be one person, whose scores are left out.
-    """
-    subjects = everyone.subjects
-    strangers = [subjects[row] for row in spread_rows(len(subjects), _MOST_PEOPLE // 2)]
-    folds = []
-    for fold in range(min(_FOLDS, len(strangers))):
-        unknown = set(strangers[fold::_FOLDS])
-        known = everyone.of_people(set(subjects) - unknown)
-        # Whitening is fitted again too: it pushes apart those whom it has seen, and no one else.
-        matcher = Matcher.for_descriptor(descriptor, known.features)
-        probes = everyone.of_people(unknown).best_faces()
-        numbers = probes.numbered("subject", "track")
-        tracks = Pooled.of(matcher, probes.features, numbers, probes.quality)
-        scores = fisher(tracks.directions @ Pooled.people(matcher, known).directions.T)
-        owners = probes.labels.groupby(["subject", "track"])["subject"].first().to_numpy()
-        folds.append((scores.cpu().double(), owners, known.subjects))
-    every = torch.cat([scores.flatten() for scores, *_ in folds])
-    centre = float(every.median())
-    limit = centre + max(_SAME_PERSON, 8 * 1.48 * float((every - centre).abs().median()))
-    limit = limit if len(subjects) > FEWEST_PEOPLE + 1 else torch.inf
-    same = {
-        (min(owners[track], names[person]), max(owners[track], names[person]))
-        for scores, owners, names in folds
-        for track, person in (scores > limit).nonzero().tolist()
-    }
-    return every[every <= limit], sorted(same)
-
-
-def held_out_threshold(descriptor: Descriptor, scores: Tensor, people: int, chance: float) -> float:
-    """The cosine that an impostor exceeds with this chance, by `held_out_scores` of `people`."""
-    seen = scores.kthvalue(min(len(scores), math.ceil((len(scores) + 1) * (1 - chance)))).values
-    # The scores seen say little of the tail, so a prediction limit backs them up. One person's
-    # scores go together, so it is people that count as its sample.
-    spread = _SESSION_SPREAD if descriptor.needs_whitening else _WHITENED_SPREAD
-    reach = max(stdtrit(people - 1, 1 - chance), spread * ndtri(1 - chance))
-    # With one set aside, a few people span one direction fewer, in which a stranger could score.
-    reach *= (people - 1) / (people - 2)
-    limit = scores.mean() + float(reach) * math.sqrt(1 + 1 / people) * scores.std()
-    return float(max(seen, limit).tanh())

@@ -28,6 +28,7 @@ class _Settings(BaseModel):
     model_config = ConfigDict(strict=True)
 
     simulated: int
+    learnt: int = 0
     false_alarm: float = Field(gt=0, lt=0.5)
     threshold: float | None = Field(None, ge=-1, le=2)
     bundles: Json[list[str]] = []

@@ -10,12 +10,15 @@ from torch.nn.functional import normalize
 
 from rgbd_face.enrolment.calibration import (
     FALSE_ALARM,
-    FEWEST_PEOPLE,
     ImpostorModel,
     Pooled,
     fisher,
+)
+from rgbd_face.enrolment.held_out import (
+    FEWEST_PEOPLE,
     held_out_scores,
     held_out_threshold,
+    learnt_threshold,
 )
 from rgbd_face.enrolment.templates import Templates, require_one_length
 from rgbd_face.ops.pca import spread_rows
@@ -37,6 +40,7 @@ class Watchlist:
     Args:
         others: people who are never named, and only show what strangers are like.
         threshold: one that was set before for these people and this rate.
+        learnt: whether the descriptor, if it learns identities, was trained on some of `people`.
 
     Attributes:
         threshold: the least similarity that is named; None if there are too few people to set it.
@@ -49,6 +53,7 @@ class Watchlist:
         others: Templates | None = None,
         false_alarm: float = FALSE_ALARM,
         threshold: float | None = None,
+        learnt: bool = True,
     ) -> None:
         self.subjects, self._descriptor, self._rate = people.subjects, descriptor, false_alarm
         self._everyone = people if others is None else Templates.cat([people, others])
@@ -71,6 +76,10 @@ class Watchlist:
             scores = held_out_scores(descriptor, self._everyone)[0]
             chance = false_alarm / len(self.subjects)
             threshold = held_out_threshold(descriptor, scores, count, chance)
+            if learnt and descriptor.learns_identities:
+                faces = self.matcher.embed(self._everyone.features)
+                least = learnt_threshold(faces, self._people.directions, false_alarm)
+                threshold = max(threshold, least)
         self.threshold = threshold
 
     def same_people(self) -> list[tuple[str, str]]:
@@ -220,14 +229,17 @@ def open_set_rates(
     features: Tensor,
     truth: Tensor,
     false_alarm: float = FALSE_ALARM,
+    learnt: bool = True,
 ) -> dict[str, float | None]:
     """The `threshold` that `enroll` would set, and the `tpir` and `fpir` that `predict` would get.
 
     Args:
         features, truth: (P, D) probes, and (P,) their numbers in `gallery`, or -1 for strangers.
+        learnt: as for `Watchlist`.
     """
     labels = pd.DataFrame({"subject": gallery.subjects.cpu().numpy().astype(str)})
-    watchlist = Watchlist(descriptor, Templates.of(gallery.features, labels), None, false_alarm)
+    people = Templates.of(gallery.features, labels)
+    watchlist = Watchlist(descriptor, people, None, false_alarm, learnt=learnt)
     if watchlist.threshold is None:
         return dict.fromkeys(("threshold", "tpir", "fpir"))
     ones, tracks = torch.ones(len(features)), torch.arange(len(features))

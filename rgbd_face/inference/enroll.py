@@ -26,6 +26,7 @@ from rgbd_face.inference.gallery_model import (
     default_model,
     model_of,
     must_be_fitted,
+    note_bundle,
     store_model,
     watchlist_of,
 )
@@ -106,14 +107,13 @@ def enroll(
             model_of(file, chosen, trusted, device)
         if not file.settings.get("descriptor_hash"):
             store_model(file, chosen)
-        if chosen.folder:
-            file.note_bundle(chosen.folder)
         keep_apart_simulated(file, set(labels["simulated"]), source)
         file.set(false_alarm=false_alarm or file.settings.get("false_alarm", FALSE_ALARM))
         if is_prepared(source) and not (subject or session or strangers):
             _withdraw(file, origin_of(source))
         for old, new in file.add(replace(templates, labels=labels)).items():
             log.info(f"Faces that were enrolled as {old} are now {new}.")
+        note_bundle(file, chosen)
         log.info(f"Took {len(labels)} faces of {len(templates.subjects)} people for {gallery}.")
         state = assess(file, chosen, trusted)
         file.set(threshold=state["threshold"])

@@ -26,6 +26,7 @@ from rgbd_face.inference.gallery_model import (
     default_model,
     model_of,
     must_be_fitted,
+    note_bundle,
     store_model,
 )
 from rgbd_face.inference.identification import FalseAlarm
@@ -123,6 +124,7 @@ def _add_gallery(file: Gallery, path: Path, bundle: Bundle, trusted: Sequence[st
         if (templates := other.templates()) is not None:
             keep_apart_simulated(file, {bool(other.settings["simulated"])}, path)
             file.add(templates)
+        file.set(learnt=any(g.settings.get("learnt") for g in (file, other)))
         for folder in other.bundles:
             file.note_bundle(folder)
 
@@ -145,8 +147,8 @@ def _upgrade(file: Gallery, reader: FaceReader, skip_missing: bool) -> None:
         labels["stranger"] = labels["subject"].isin(strangers).astype(int)
         file.add(replace(Templates.cat(found), labels=labels))
     store_model(file, reader.bundle)
-    if reader.bundle.folder:
-        file.note_bundle(reader.bundle.folder)
+    file.set(learnt=False)
+    note_bundle(file, reader.bundle)
 
 
 def _people(file: Gallery) -> pd.DataFrame:

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import torch
 
-from rgbd_face.bundle import Bundle
+from rgbd_face.bundle import Bundle, trained_subjects
 from rgbd_face.devices import choose_device
 from rgbd_face.enrolment.store import Gallery
 from rgbd_face.enrolment.templates import Templates
@@ -112,6 +112,16 @@ def store_model(gallery: Gallery, bundle: Bundle) -> None:
     gallery.set_model(header.model_dump_json(), weights, bundle.descriptor_hash)
 
 
+def note_bundle(gallery: Gallery, bundle: Bundle) -> None:
+    """Record where it is, and whether it was trained on anyone in the gallery."""
+    if bundle.folder:
+        gallery.note_bundle(bundle.folder)
+    trained = {name for folder in gallery.bundles[:1] for name in trained_subjects(folder) or ()}
+    trained |= set(bundle.model.subjects)
+    if trained & set(gallery.subjects(strangers=False)):
+        gallery.set(learnt=True)
+
+
 def people_in(
     gallery: Gallery, bundle: Bundle, trusted: Sequence[str]
 ) -> tuple[Templates, Templates] | None:
@@ -147,4 +157,4 @@ def watchlist_of(
     settings = gallery.settings
     rate = false_alarm or settings["false_alarm"]
     stored = settings.get("threshold") if rate == settings["false_alarm"] else None
-    return Watchlist(bundle.model.descriptor, *known, rate, stored)
+    return Watchlist(bundle.model.descriptor, *known, rate, stored, bool(settings.get("learnt")))

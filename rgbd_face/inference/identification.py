@@ -12,7 +12,8 @@ from pydantic import Field
 from torch import Tensor
 
 from rgbd_face.bundle import Bundle
-from rgbd_face.enrolment.calibration import FALSE_ALARM, FEWEST_PEOPLE
+from rgbd_face.enrolment.calibration import FALSE_ALARM
+from rgbd_face.enrolment.held_out import FEWEST_PEOPLE
 from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.enrolment.watchlist import Watchlist
 from rgbd_face.inference.gallery_model import Device, chosen_model, model_of, watchlist_of

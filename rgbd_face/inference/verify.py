@@ -15,11 +15,12 @@ from rgbd_face.bundle import Bundle, BundleLike
 from rgbd_face.datasets.principal_face import NO_FACE, principal_faces
 from rgbd_face.detection.face import FaceDetector
 from rgbd_face.detection.landmarks import refine_landmarks
-from rgbd_face.enrolment.calibration import (
+from rgbd_face.enrolment.calibration import ImpostorModel
+from rgbd_face.enrolment.held_out import (
     FEWEST_PEOPLE,
-    ImpostorModel,
     held_out_scores,
     held_out_threshold,
+    learnt_threshold,
 )
 from rgbd_face.errors import UserError
 from rgbd_face.files.pictures import as_pictures
@@ -82,6 +83,9 @@ def verify(
     elif people is not None and len(people.subjects) >= FEWEST_PEOPLE:
         scores, known = held_out_scores(descriptor, people)[0], people.features
         threshold = held_out_threshold(descriptor, scores, len(people.subjects), false_match_rate)
+        if descriptor.learns_identities:
+            faces = Matcher.for_descriptor(descriptor, known).embed(known)
+            threshold = max(threshold, learnt_threshold(faces, faces[:1], false_match_rate))
     else:
         raise UserError(
             f"This bundle has fewer than {FEWEST_PEOPLE} people to set a threshold on. Train it on "

@@ -67,3 +67,19 @@ def test_poor_views_count_for_little():
             mixed.features, weights, one_track, None, True
         )
         assert int(named["subject"][0]) == likest
+
+
+def test_a_network_that_draws_strangers_towards_its_own_people_keeps_to_the_rate(monkeypatch):
+    monkeypatch.setattr(Pixels, "needs_whitening", False)
+    monkeypatch.setattr(Pixels, "learns_identities", True)
+    generator, names = torch.Generator().manual_seed(0), [f"{n:02d}" for n in range(20)]
+    labels = pd.DataFrame({"subject": names, "track": names})
+    people = Templates(torch.eye(20), torch.ones(20), labels)
+    # Their best cosines then reach about 0.85, as those of real strangers did.
+    strangers = (0.5 * torch.randn(1000, 20, generator=generator)).softmax(1)
+    rates = []
+    for learnt in (True, False):
+        known = Watchlist(Pixels(), people, learnt=learnt)
+        best = known.similarities(strangers, torch.arange(1000)).amax(1)
+        rates.append((best > known.threshold).float().mean())
+    assert rates[0] <= 0.05 < 0.9 < rates[1]
