@@ -8,11 +8,11 @@ half of it shows. Without, the faces are those that YuNet finds in the source at
 
     clear: the share of those that keep over a third of their detail
     found_again: the share in which YuNet still finds a face, at a score of 0.5
-    named_again: with a gallery, the share that it names in the video, from the source's landmarks
+    named_again: with a gallery, the share that it names in the video as it does in the source
     named_hidden: the share of named faces that lose over half of their detail
     detail_lost: the share of the whole picture's detail that is gone, that of the heads included
 
-Detail is the gradient of the grey picture, smoothed by one pixel to leave out the sensor's noise.
+Detail is the gradient of the grey picture, smoothed by one pixel, where it is above the noise.
 """
 
 import argparse
@@ -33,20 +33,41 @@ from rgbd_face.inference.identification import Identifier, load_identifier
 from rgbd_face.sources import find_recordings
 from rgbd_face.structures import Detections, Frames
 
+# Grey levels a pixel. Sensor noise on a blank wall stays below it.
+NOISE = 1.0
+
 
 def detail(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """By pixel of two (H, W, 3) pictures: the gradient before, and how much of it is kept."""
     old, new = (
-        np.stack([gaussian_filter(picture.mean(2), 1, order) for order in ((0, 1), (1, 0))])
+        np.stack(
+            [
+                gaussian_filter(picture @ (0.299, 0.587, 0.114), 1, order)
+                for order in ((0, 1), (1, 0))
+            ]
+        )
         for picture in (before, after)
     )
     strength = np.hypot(*old)
-    return strength, ((old * new).sum(0) / (strength + 1e-9)).clip(0, strength)
+    kept = ((old * new).sum(0) / (strength + 1e-9)).clip(0, strength)
+    return strength * (strength > NOISE), kept * (strength > NOISE)
 
 
 def kept_share(old: np.ndarray, new: np.ndarray, box: np.ndarray) -> float:
     left, top, right, bottom = box.round().astype(int).clip(0)
     return new[top:bottom, left:right].sum() / (old[top:bottom, left:right].sum() + 1e-9)
+
+
+def showing(truth: pd.DataFrame) -> pd.DataFrame:
+    """The heads of which half shows. `unoccluded` does not know of the photographs laid over the
+    heads, so a nearer head also hides its own box, and 15% of its height on each side."""
+    pairs = truth.reset_index().merge(truth, on=["recording", "frame"], suffixes=("", "_near"))
+    pairs = pairs[pairs["distance_m_near"] < pairs["distance_m"]]
+    own, near = (pairs[[c + end for c in BOX_COLUMNS]].to_numpy() for end in ("", "_near"))
+    near = near + 0.15 * (near[:, 3:] - near[:, 1:2]) * (-1, -1, 1, 1)
+    overlap = (np.minimum(own, near)[:, 2:] - np.maximum(own, near)[:, :2]).clip(0).prod(1)
+    hidden = pairs["index"][overlap > 0.5 * (own[:, 2:] - own[:, :2]).prod(1)]
+    return truth[(truth["unoccluded"] >= 0.5) & ~truth.index.isin(hidden)]
 
 
 def on_any(boxes: np.ndarray, others: np.ndarray, within: float = 0.4) -> np.ndarray:
@@ -55,12 +76,10 @@ def on_any(boxes: np.ndarray, others: np.ndarray, within: float = 0.4) -> np.nda
     return (np.linalg.norm(apart, axis=2) < within * (boxes[:, 3:] - boxes[:, 1:2])).any(1)
 
 
-def names_given(identifier: Identifier, frames: Frames, found: Detections) -> int:
-    if not len(found):
-        return 0
+def names_given(identifier: Identifier, frames: Frames, found: Detections) -> np.ndarray:
     features = identifier.bundle.model.features(identifier.bundle.cropper(frames, found))
-    alone = torch.ones(len(found)), torch.arange(len(found)), np.empty((0, 2), int)
-    return int((identifier.name_tracks(features, *alone)["subject"] != "").sum())
+    alone = torch.ones(len(found)), torch.arange(len(found))
+    return identifier.name_tracks(features, *alone)["subject"].to_numpy()
 
 
 def pictures(source: Path, out: Path) -> Iterator[tuple[str, Frames, Frames]]:
@@ -78,25 +97,22 @@ def measure(
     source: Path, out: Path, truth: pd.DataFrame | None, identifier: Identifier | None
 ) -> dict[str, float]:
     named = pd.read_csv(out / "faces.csv", dtype={"recording": str}).dropna(subset="subject")
-    detector, heads, total, kept, seen, named_again = FaceDetector(0.5), [], 0.0, 0.0, 0, 0
-    named_hidden = []
+    detector, total, kept = FaceDetector(0.5), 0.0, 0.0
+    heads, named_again, named_hidden = [], [], []
+    truth = None if truth is None else showing(truth)
     for name, before, after in pictures(source, out):
         index = int(before.index)
         has_name = named[(named["recording"] == name) & (named["frame"] == index)]
         has_name = has_name[BOX_COLUMNS].to_numpy()
         found = detector(before)
         found = found[torch.tensor(~on_any(found.boxes.numpy(), has_name))]
-        if identifier:
-            seen, named_again = (
-                seen + len(found),
-                named_again + names_given(identifier, after, found),
-            )
+        if identifier and len(found):
+            then, now = (names_given(identifier, frames, found) for frames in (before, after))
+            named_again += list((then == now) & (then != ""))
         boxes, is_face = found.boxes.numpy(), np.ones(len(found), bool)
         if truth is not None:
             here = truth[(truth["recording"] == Path(name).name) & (truth["frame"] == index)]
-            here = here[
-                (here["unoccluded"] >= 0.5) & ~on_any(here[BOX_COLUMNS].to_numpy(), has_name)
-            ]
+            here = here[~on_any(here[BOX_COLUMNS].to_numpy(), has_name)]
             boxes, is_face = here[BOX_COLUMNS].to_numpy(), here["yaw"].abs().to_numpy() <= 100
         old, new = detail(*(frames.rgb[0].permute(1, 2, 0).numpy() for frames in (before, after)))
         total, kept = total + old.sum(), kept + new.sum()
@@ -109,11 +125,8 @@ def measure(
     faces, others = table[table["is_face"]], table[~table["is_face"]]
     figures = {"unnamed_faces": len(faces), **faces[["clear", "found_again"]].mean()}
     figures |= {"other_heads": len(others), "other_heads_clear": others["clear"].mean()}
-    if identifier:
-        figures |= {
-            "named_again": named_again / max(seen, 1),
-            "named_hidden": np.mean(named_hidden),
-        }
+    shares = {"named_again": named_again, "named_hidden": named_hidden}
+    figures |= {name: np.mean(flags) for name, flags in shares.items() if flags}
     return {n: round(float(v), 4) for n, v in (figures | {"detail_lost": 1 - kept / total}).items()}
 
 

@@ -31,14 +31,15 @@ from rgbd_face.structures import Detections, Frames
 
 _HEADS = "heads.npy"
 _HEAD_COLUMNS = ["frame", *BOX_COLUMNS, "score", "from_depth"]
-# YuNet's scores: of what is covered wherever it is, and of what is covered next to such a one.
-_LIKELY, _POSSIBLE = 0.45, 0.2
+# Scores. A possible face or skull is covered only within a few frames of a likely one, and only a
+# sure one is carried into frames that do not show it.
+_POSSIBLE, _LIKELY_FACE, _LIKELY_SKULL, _SURE = 0.2, 0.45, 0.35, 0.6
 # The mean level, of 1, that a dim picture is raised to, and the share of its width mirrored.
 _WELL_LIT, _MIRRORED = 0.35, 0.05
 # A head moves at most this many of its heights from one frame to the next.
-_STEP = 1.5
-# Frames: the longest gap that is bridged, and how long a head stays covered before and after.
-_GAP, _LINGER = 3, 1
+_STEP = 2.0
+# Frames: the longest gap that is bridged for a head on the move, and for one that stays in place.
+_GAP, _PAUSE = 3, 30
 # Two boxes are on one head if their centres are within this many heights, or a face and
 # its skull.
 _SAME_HEAD, _OWN_SKULL = 0.35, 0.6
@@ -84,39 +85,41 @@ def _faint_faces(network: YuNet, frames: Frames) -> Detections:
 
 
 def cover_heads(faces: pd.DataFrame, heads: pd.DataFrame) -> pd.DataFrame:
-    """The frame and box of each cover.
+    """Each cover's frame and box, and whether it goes `behind` named faces.
 
     Args:
-        faces: frame, subject and a box, of every tracked face.
+        faces: frame, track, subject and a box, of every tracked face.
         heads: from `possible_heads`.
     """
-    tracked = faces[["frame", *BOX_COLUMNS]].assign(score=1.0, from_depth=0.0)
+    tracked = faces[["frame", "track", *BOX_COLUMNS]].assign(score=1.0, from_depth=0.0)
     tracked["named"] = faces["subject"] != ""
     # In profile, depth's box is on the skull, well behind the face. Each named face has one.
     own = _on_one_head(heads[heads["from_depth"] == 1], tracked[tracked["named"]], _OWN_SKULL)
     heads = heads.drop(index=own[np.unique(own[:, 1], return_index=True)[1], 0])
-    everything = pd.concat([tracked, heads.assign(named=False)], ignore_index=True)
-    seen = _distinct(everything.sort_values(["from_depth", "score"], ascending=[True, False]))
-    seen = seen.sort_values("frame", kind="stable", ignore_index=True)
+    seen = _distinct(tracked, heads)
     frame, boxes = seen["frame"].to_numpy(), seen[BOX_COLUMNS].to_numpy(float)
     links = _links(frame, boxes)
-    is_head = np.array((seen["score"] >= _LIKELY) | (seen["from_depth"] == 1))
+    is_head = np.array(seen["score"] >= np.where(seen["from_depth"], _LIKELY_SKULL, _LIKELY_FACE))
     for _ in range(_GAP):
         is_head[links[is_head[links].any(1)]] = True
-    guessed = pd.DataFrame(
-        np.concatenate([*_unseen(frame, boxes, links[is_head[links].all(1)], is_head)]),
-        columns=["frame", *BOX_COLUMNS],
-    ).astype({"frame": int})
+
+    is_sure = (seen["score"] >= _SURE).to_numpy()
+    links = np.unique(np.concatenate([links[is_sure[links].all(1)], _pauses(seen)]), axis=0)
+    guesses = np.concatenate([*_unseen(frame, boxes, links, is_sure)])
+    guessed = pd.DataFrame(guesses, columns=["frame", *BOX_COLUMNS]).astype({"frame": int})
     # A guess that falls on a head which was seen is that head.
-    guessed = guessed[~guessed.index.isin(_on_one_head(guessed, seen[is_head])[:, 0])]
+    guessed = guessed.drop(index=_on_one_head(guessed, seen[is_head])[:, 0])
     unnamed = seen[is_head & ~seen["named"]]
     # The detectors' boxes on one head differ, most in profile, and each may be the right one.
     others = heads.loc[np.unique(_on_one_head(heads, unnamed)[:, 0])]
     others = others.drop(index=_on_one_head(others, seen[seen["named"]])[:, 0])
+
     hidden = pd.concat([unnamed, others, guessed]).drop_duplicates(["frame", *BOX_COLUMNS])
     boxes = hidden[BOX_COLUMNS].to_numpy(float)
     covers = np.tile(_centres(boxes), 2) + _heights(boxes)[:, None] * _REACH
-    return pd.DataFrame(covers, columns=BOX_COLUMNS).assign(frame=hidden["frame"].to_numpy())
+    shows_face = (hidden["from_depth"] == 0) & (hidden["score"] >= _LIKELY_FACE)
+    place = {"frame": hidden["frame"].to_numpy(), "behind": ~shows_face.to_numpy()}
+    return pd.DataFrame(covers, columns=BOX_COLUMNS).assign(**place)
 
 
 def _centres(boxes: np.ndarray) -> np.ndarray:
@@ -145,22 +148,29 @@ def _on_one_head(a: pd.DataFrame, b: pd.DataFrame, within: float = _SAME_HEAD) -
     return np.asarray(pairs[apart.argsort(kind="stable")[: (apart < within).sum()]])
 
 
-def _distinct(found: pd.DataFrame) -> pd.DataFrame:
-    """One row for each head, the first. Two tracked faces are never one head."""
-    found = found.reset_index(drop=True)
-    later, earlier = _on_one_head(found[found["score"] < 1], found).T
-    later, earlier = later[earlier < later], earlier[earlier < later]
+def _distinct(tracked: pd.DataFrame, heads: pd.DataFrame) -> pd.DataFrame:
+    """One row for each head, by frame: the tracked face, or else the best face, or else depth's."""
+    heads = heads.sort_values(["from_depth", "score"], ascending=[True, False])
+    found = pd.concat([tracked, heads.assign(named=False, track=-1)], ignore_index=True)
+    pairs = _on_one_head(found[len(tracked) :], found)
+    later, earlier = pairs[pairs[:, 1] < pairs[:, 0]].T
     # Depth's word makes a faint face a sure one.
     found.loc[earlier[found["from_depth"].to_numpy()[later] == 1], "score"] = 1.0
-    return found.drop(index=later)
+    return found.drop(index=later).sort_values("frame", kind="stable", ignore_index=True)
+
+
+def _pauses(seen: pd.DataFrame) -> np.ndarray:
+    """(L, 2) rows between which a track without a name was missed, and came back where it was."""
+    rows = seen[(seen["track"] >= 0) & ~seen["named"]].sort_values("track", kind="stable")
+    boxes, steps = rows[BOX_COLUMNS].to_numpy(float), np.diff(rows[["track", "frame"]], axis=0)
+    stayed = (steps[:, 0] == 0) & (steps[:, 1] <= _PAUSE) & (_apart(boxes[:-1], boxes[1:]) < 1)
+    return np.column_stack([rows.index[:-1], rows.index[1:]])[stayed]
 
 
 def _links(frame: np.ndarray, boxes: np.ndarray) -> np.ndarray:
     """(L, 2) rows that follow each other on one head, in rows sorted by frame."""
     links, waiting = [np.empty((0, 2), np.int64)], np.empty(0, np.int64)
-    for rows in (
-        np.split(np.arange(len(frame)), np.flatnonzero(np.diff(frame)) + 1) if len(frame) else []
-    ):
+    for rows in np.split(np.arange(len(frame)), np.unique(frame, return_index=True)[1])[1:]:
         waiting = waiting[frame[rows[0]] - frame[waiting] <= _GAP + 1]
         steps = frame[rows[0]] - frame[waiting, None]
         apart = _apart(boxes[waiting, None], boxes[rows])
@@ -180,13 +190,13 @@ def _unseen(
     start, end = rows[links[:, 0]], rows[links[:, 1]]
     speed = (end - start) / (end - start)[:, :1]
     speed[:, 1:] = np.tile(_centres(speed[:, 1:]), 2)
-    for step in range(1, _GAP + 1):
-        yield (start + step * speed)[start[:, 0] + step < end[:, 0]]
+    for step in range(1, _PAUSE):
+        is_open = start[:, 0] + step < end[:, 0]
+        yield start[is_open] + step * speed[is_open]
     for side, sign in ((0, 1), (1, -1)):
         # Where a head is not seen in the next frame, it goes on as it came.
         motion = np.zeros_like(rows)
         motion[:, 0], motion[links[:, 1 - side]] = 1, speed
         is_last = is_head.copy()
         is_last[links[end[:, 0] - start[:, 0] == 1, side]] = False
-        for step in range(1, _LINGER + 1):
-            yield (rows + sign * step * motion)[is_last]
+        yield (rows + sign * motion)[is_last]

@@ -33,8 +33,9 @@ _REPORT, _DECISIONS = "report.html", "decisions.json"
 RESULTS = [*_TABLES, _REPORT]
 NOBODY = {"subject": "", "similarity": np.nan, "candidate": "", "threshold": np.nan}
 
-# Seconds out of sight after which a person's next face starts a new appearance.
-_ABSENCE = 2.0
+# Seconds out of sight after which a person's next face starts a new appearance, and frames where
+# the rate is unknown.
+_ABSENCE, _ABSENT_FRAMES = 2.0, 10
 # A similarity is close to the threshold within this share of the way from the threshold to 1.
 _CLOSE = 0.1
 # Two tracks that share no more than this much of their frames may be one person's, by a slip.
@@ -111,7 +112,7 @@ def write_results(
     )
     tracks["doubt"] = _doubts(tracks)
     faces = name_faces(catalogue, decisions)
-    appearances = _appearances(faces)
+    appearances = _appearances(faces, [p.name for p in catalogue.parts if p.figures["fps_assumed"]])
     people = appearances[appearances["subject"] != ""].sort_values("subject", kind="stable")
     for (name, columns), table in zip(_TABLES.items(), (faces, tracks, people), strict=True):
         write_table(out / name, table[columns])
@@ -148,11 +149,15 @@ def _doubts(tracks: pd.DataFrame) -> np.ndarray:
     return np.select(list(reasons.values()), list(reasons), "")
 
 
-def _appearances(faces: pd.DataFrame) -> pd.DataFrame:
+def _appearances(faces: pd.DataFrame, untimed: list[str]) -> pd.DataFrame:
     """A row for each unbroken stay of a person, or of a track with no name, in order of time."""
     stranger = faces["id"].where(faces["subject"] == "", -1)
     who = faces.groupby(["recording", "subject", stranger], sort=False).ngroup()
-    stay = (faces["time"].groupby(who).diff() > _ABSENCE).groupby(who).cumsum()
+    gaps = faces[["time", "frame"]].groupby(who).diff()
+    is_new = (gaps["time"] > _ABSENCE).mask(
+        faces["recording"].isin(untimed), gaps["frame"] > _ABSENT_FRAMES
+    )
+    stay = is_new.groupby(who).cumsum()
     stays = faces.groupby([who, stay], sort=False).agg(
         subject=("subject", "first"),
         recording=("recording", "first"),

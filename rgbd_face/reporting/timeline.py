@@ -98,7 +98,9 @@ def _timeline(
         apart = own["start"] - own["end"].cummax().shift() > period + _FINEST * length
         ends = {"start": "min", "end": "max", "first_frame": "min", "last_frame": "max"}
         spans = own.groupby(apart.cumsum()).agg(ends).to_dict("records")
-        marked = doubtful[doubtful["subject"] == subject].to_dict("index")
+        marked = doubtful[doubtful["subject"] == subject]
+        # The brief ones last, so that they lie on top.
+        marked = marked.sort_values("faces", ascending=False, kind="stable").to_dict("index")
         rows.append(
             {"subject": subject, "bars": [bar(span) for span in spans]}
             | {"marks": [bar(track) | {"id": id_} for id_, track in marked.items()]}

@@ -19,8 +19,9 @@ _NAMED, _UNNAMED = (60, 220, 90), (255, 190, 40)
 # A cover's corners are rounded by this share of its shorter side.
 _ROUNDING = 0.35
 _SCENE_CELLS = 24
+# A higher crf smooths the scene's fine detail away.
 # With mbtree, x264's output depends on what was in memory before, and two runs would differ.
-_ENCODER = {"preset": "veryfast", "crf": "18", "x264-params": "mbtree=0"}
+_ENCODER = {"preset": "veryfast", "crf": "15", "x264-params": "mbtree=0"}
 _CLOCK = Fraction(1, 1000)
 _FARTHEST = 8.0  # metres; black in a recording without colour
 
@@ -59,15 +60,32 @@ def _blur_all_but(picture: Image.Image, faces: np.ndarray) -> Image.Image:
     return blurred
 
 
-def _cover(picture: Image.Image, covers: np.ndarray) -> None:
+def _cover(picture: Image.Image, covers: pd.DataFrame, named: np.ndarray) -> Image.Image:
     """One flat colour each: a blur or a mosaic leaves a face that a network can still read."""
-    draw = ImageDraw.Draw(picture)
-    for cover in covers.round().astype(int):
-        left, top, right, bottom = cover.clip(0, picture.size * 2).tolist()
+    flat = picture.copy()
+    for box in covers[BOX_COLUMNS].to_numpy().round().astype(int):
+        left, top, right, bottom = box.clip(0, picture.size * 2).tolist()
         if right > left and bottom > top:
             colour = ImageStat.Stat(picture.crop((left, top, right, bottom))).median
-            radius = _ROUNDING * (cover[2:] - cover[:2]).min()
-            draw.rounded_rectangle(cover.tolist(), int(radius), tuple(colour))
+            _rounded(ImageDraw.Draw(flat), box, tuple(colour))
+    return Image.composite(flat, picture, _hidden_area(picture.size, covers, named))
+
+
+def _hidden_area(size: tuple[int, int], covers: pd.DataFrame, named: np.ndarray) -> Image.Image:
+    """The covers, less the named faces that lie over those that are `behind`."""
+    area, boxes = Image.new("1", size), covers[BOX_COLUMNS].to_numpy().round().astype(int)
+    draw, is_behind = ImageDraw.Draw(area), covers["behind"].to_numpy()
+    for box in boxes[is_behind]:
+        _rounded(draw, box, 1)
+    for box in named:
+        draw.ellipse(box.tolist(), 0)
+    for box in boxes[~is_behind]:
+        _rounded(draw, box, 1)
+    return area
+
+
+def _rounded(draw: ImageDraw.ImageDraw, box: np.ndarray, fill: int | tuple[int, ...]) -> None:
+    draw.rounded_rectangle(box.tolist(), int(_ROUNDING * (box[2:] - box[:2]).min()), fill)
 
 
 def _free_place(label: np.ndarray, taken: list[np.ndarray], width: int) -> np.ndarray:
@@ -118,13 +136,12 @@ def write_video(
 
     Args:
         faces: frame, track, subject and a box.
-        covers: frame and a box, of what to hide.
+        covers: frame and a box of what to hide, and whether it goes `behind` named faces.
     """
     import av
     from matplotlib import get_data_path
 
     rows, covered = faces.groupby("frame").indices, covers.groupby("frame").indices
-    boxes = covers[BOX_COLUMNS].to_numpy(float)
     stream, stamp = None, -1
     with av.open(str(path.absolute()), "w", options={"movflags": "faststart"}) as container:
         for frame in frames:
@@ -140,10 +157,11 @@ def write_video(
                 typeface = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
                 font = ImageFont.truetype(typeface, max(11, picture.height // 36))
             here = faces.iloc[rows.get(index, [])]
+            named = here[here["subject"] != ""][BOX_COLUMNS].to_numpy(float)
             if style.blur == "scene":
-                named = here[here["subject"] != ""]
-                picture = _blur_all_but(picture, named[BOX_COLUMNS].to_numpy(float))
-            _cover(picture, boxes[covered.get(index, [])])
+                picture = _blur_all_but(picture, named)
+            if index in covered:
+                picture = _cover(picture, covers.iloc[covered[index]], named)
             _annotate(picture, here, font, style)
             encoded = av.VideoFrame.from_image(picture.crop((0, 0, stream.width, stream.height)))
             encoded.pts = stamp = max(stamp + 1, round(float(frame.time) / _CLOCK))

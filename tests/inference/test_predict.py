@@ -133,13 +133,14 @@ def test_a_slip_of_the_tracker_costs_a_name_in_that_frame_only(tmp_path, known):
 
 
 def test_an_assumed_frame_rate_is_reported(tmp_path, known):
-    camera = toy.record(tmp_path / "walk", [3]) / "camera.yaml"
+    camera = toy.record(tmp_path / "walk", [3], 20, seen={3: [*range(6), 19]}) / "camera.yaml"
     camera.write_text(camera.read_text().replace(f"fps: {toy.FPS}\n", ""))
     summary, _ = run(tmp_path / "walk", tmp_path / "out", **known)
     assert summary["fps_assumed"]
     page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
     assert "assumed" in page
     assert "frames 0 to 5" in page
+    assert list(toy.table(tmp_path / "out/people.csv")["first_frame"]) == ["0", "19"]
 
 
 def test_boxes_are_in_the_files_own_pixels(tmp_path, known, monkeypatch):

@@ -52,7 +52,7 @@ def covered(faces, heads=()):
     for rows, columns in ((faces, ["subject"]), (heads, ["score", "from_depth"])):
         table = pd.DataFrame(list(rows), columns=["frame", "x", *columns]).astype({"frame": int})
         tables.append(table.assign(x1=table["x"] - 16.0, y1=0.0, x2=table["x"] + 16.0, y2=40.0))
-    covers = cover_heads(*tables)
+    covers = cover_heads(tables[0].assign(track=0), tables[1])
     return set(zip(covers["frame"], ((covers["x1"] + covers["x2"]) / 2).round(), strict=True))
 
 
@@ -66,9 +66,14 @@ def test_a_head_is_followed_through_a_gap_and_one_frame_beyond():
     assert covered(faces) == {(frame, 100 + 20 * frame) for frame in range(8)}
 
 
+def test_a_head_that_stays_in_place_is_covered_through_a_long_gap():
+    assert covered([(1, 100, ""), (25, 100, "")]) == {(frame, 100) for frame in range(27)}
+    assert len(covered([(1, 100, ""), (25, 400, "")])) == 6
+
+
 def test_a_faint_face_is_covered_only_next_to_a_surer_one():
     heads = [(1, 100, 0.6, 0), (2, 110, 0.25, 0), (3, 120, 0.25, 0), (2, 400, 0.25, 0)]
-    assert covered([], heads) == {(frame, 90 + 10 * frame) for frame in range(5)}
+    assert covered([], heads) == {(0, 100), (1, 100), (2, 110), (3, 120)}
 
 
 def test_depth_does_not_cover_a_named_head_but_does_the_one_beside_it():
