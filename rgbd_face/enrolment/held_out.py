@@ -23,8 +23,8 @@ _FOLDS = 8
 # A score this many median absolute deviations above the median is not an impostor's.
 _OUTLIER = 12
 # A classifier draws every face towards one of its people, so on Fisher's scale real strangers score
-# this many times what random mixtures do, up to about this cosine.
-_PULL, _MOST_PULLED, _MIXTURES = 1.6, 0.9, 8192
+# up to this many times what random mixtures do, and about this cosine at most.
+_PULL, _MOST_PULLED, _MIXTURES = 1.75, 0.9, 8192
 
 
 def held_out_scores(

@@ -75,7 +75,7 @@ def test_a_network_that_draws_strangers_towards_its_own_people_keeps_to_the_rate
     generator, names = torch.Generator().manual_seed(0), [f"{n:02d}" for n in range(20)]
     labels = pd.DataFrame({"subject": names, "track": names})
     people = Templates(torch.eye(20), torch.ones(20), labels)
-    # Their best cosines then reach about 0.85, as those of real strangers did.
+    # One in 20 then has a best cosine over 0.82, about as real strangers do.
     strangers = (0.5 * torch.randn(1000, 20, generator=generator)).softmax(1)
     rates = []
     for learnt in (True, False):
