@@ -1,7 +1,10 @@
 """Erasing a person from the results that were made with a gallery."""
 
 import json
+import logging
 from pathlib import Path
+
+import pandas as pd
 
 from rgbd_face.errors import UserError
 from rgbd_face.files.atomic import write_json, write_text
@@ -19,10 +22,12 @@ from rgbd_face.inference.job import (
     writing_up,
 )
 from rgbd_face.inference.names_file import NAMES, write_for_editing
-from rgbd_face.inference.part_video import PartVideo
+from rgbd_face.inference.part_video import VIDEOS, PartVideo, video_of
 from rgbd_face.inference.prepared import PAGE
 from rgbd_face.inference.results import NOBODY, decide, last_decisions, write_results
 from rgbd_face.reporting.contact_sheet import without_suggestion
+
+log = logging.getLogger(__name__)
 
 _ERASED = "erased.json"
 
@@ -33,9 +38,12 @@ def _notes() -> Path:
 
 def note_results(command: str, out: Path, gallery: Path | None) -> None:
     """Let `erase_from_results` find `out`. The note is in the cache, and holds only two paths."""
-    cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
     note = {"command": command, "out": place(out), "gallery": place(gallery)}
-    write_json(_notes() / f"{fingerprint(note)}.json", note)
+    try:
+        cache_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
+        write_json(_notes() / f"{fingerprint(note)}.json", note)
+    except OSError as error:
+        log.warning(f"warning: forget will not find {out}, since the cache is closed ({error}).")
 
 
 def erase_from_results(
@@ -63,6 +71,7 @@ def erase_from_results(
             with writing_up(out):
                 if command == "predict":
                     erased += _erase_from_predict(out, subject, identifier, is_ours)
+                    left += _stray_videos(out) * is_ours
                 elif is_ours:
                     erased += _erase_from_prepare(out, subject)
         except (OSError, UserError) as error:
@@ -91,16 +100,13 @@ def _erase_from_predict(
     theirs |= (then[["subject", "candidate"]] == subject).any(axis=1)
     theirs |= (now["candidate"] == subject) & (then["subject"] == "")
 
-    for number, tracks in catalogue.tracks[theirs].groupby("part"):
-        part = parts[number]
-        write_json(part.folder / _ERASED, "")
-        erase_tracks(part, tracks["track"].tolist())
-        video = PartVideo(out, part)
-        if video.shows_everyone or (then["subject"][tracks.index] != "").any():
-            video.remove()
     others = [name for name in identifier.subjects if name != subject] if identifier else []
+    shown = set(catalogue.tracks["recording"][theirs & (then["subject"] != "")])
+    for part in _erase(catalogue, theirs, others):
+        if (video := PartVideo(out, part)).shows_everyone or part.name in shown:
+            video.remove()
     for part in (part for part in parts if (part.folder / _ERASED).exists()):
-        write_json(part.folder / _ERASED, fingerprint(sorted(others)))
+        write_json(part.folder / _ERASED, _roster(others))
     if summary and (theirs.any() or len(parts) != len(summary["recordings"])):
         then.loc[theirs, list(NOBODY)] = list(NOBODY.values())
         summary["recordings"] = [{"recording": part.name, **part.figures} for part in parts]
@@ -109,11 +115,43 @@ def _erase_from_predict(
     return [f"what shows or names them in {out}: {theirs.sum()} tracks"] * bool(theirs.any())
 
 
+def _stray_videos(out: Path) -> list[str]:
+    known = {out / video_of(row["recording"]) for row in read_summary(out).get("recordings", [])}
+    if is_result(out / VIDEOS, "predict") and set((out / VIDEOS).rglob("*.mp4")) - known:
+        return [f"the videos in {out / VIDEOS} of recordings that have left its source"]
+    return []
+
+
+def _erase(catalogue: Catalogue, chosen: pd.Series, people: list[str]) -> list[Part]:
+    """Erase the chosen tracks, and note who is enrolled as it is done. Returns their parts."""
+    parts = []
+    for number, tracks in catalogue.tracks[chosen].groupby("part"):
+        parts.append(part := catalogue.parts[number])
+        write_json(part.folder / _ERASED, _roster(people))
+        erase_tracks(part, tracks["track"].tolist())
+    return parts
+
+
+def _roster(people: list[str]) -> str:
+    return fingerprint(sorted(people))
+
+
+def erase_the_forgotten(
+    out: Path, catalogue: Catalogue, decisions: pd.DataFrame, people: list[str]
+) -> None:
+    """For a folder that `forget` could not reach: erase the tracks of those who have left the
+    gallery since the last run, and blank their `decisions`."""
+    was_theirs = ~last_decisions(out, catalogue)["subject"].isin(["", *people])
+    theirs = was_theirs & (decisions["subject"] == "")
+    _erase(catalogue, theirs, people)
+    decisions.loc[theirs, list(NOBODY)] = list(NOBODY.values())
+
+
 def is_whole_for(part: Part, identifier: Identifier | None) -> bool:
     """False if tracks were erased that may be of somebody who has been enrolled since."""
     path = part.folder / _ERASED
-    people = sorted(identifier.subjects) if identifier else []
-    return not path.exists() or bool(json.loads(path.read_bytes()) == fingerprint(people))
+    people = identifier.subjects if identifier else []
+    return not path.exists() or bool(json.loads(path.read_bytes()) == _roster(people))
 
 
 def _erase_from_prepare(out: Path, subject: str) -> list[str]:

@@ -15,7 +15,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from filelock import FileLock
 
@@ -52,7 +52,7 @@ class Part:
     model: str
 
     @classmethod
-    def of(cls, folder: Path, result: Figures) -> "Part":
+    def of(cls, folder: Path, result: Figures) -> Self:
         return cls(
             result["name"], folder, *(result[k] for k in ("figures", "key", "stamp", "model"))
         )
@@ -72,7 +72,7 @@ class Work(ABC):
 
     @abstractmethod
     def discard(self, name: str) -> None:
-        """Remove what was written outside that folder for a recording that changed or went."""
+        """Remove what was written outside that folder for a recording, before it is read again."""
 
     def suffices(self, part: Part) -> bool:
         """Whether an earlier reading of the unchanged recording holds all that this run needs."""
@@ -109,20 +109,11 @@ class Job:
         self._finished: dict[str, Part] = {}
         self.live = self.recordings[0].live
         origin = time.time_ns() if self.live else place(source)
-        if not self.live and origin != place(out):
-            self._leave_out([out / name for name in results])
         self._identity = fingerprint(origin, pipeline.description(), settings)
         names = [SUMMARY, *results, PROGRESS]
         self._hold = claim(
             out, command, self._identity, names, overwrite, inputs=[source], shared=True
         )
-
-    def _leave_out(self, results: list[Path]) -> None:
-        """An `out` inside the source holds videos and pictures too."""
-        own = {path.resolve() for path in results if path.is_dir()}
-        if own:
-            places = ((r, Path(r.location).resolve().parents) for r in self.recordings)
-            self.recordings = [r for r, above in places if own.isdisjoint(above)] or self.recordings
 
     @contextmanager
     def run(self, work: Work, shard: str | None) -> Iterator[tuple[list[Part], Figures]]:
@@ -145,7 +136,7 @@ class Job:
                 if not is_one_of_many or number % _PHOTOS_A_LINE == 0:
                     log.info(f"[{number}/{len(mine)}] {recording.name}: {outcome}")
             with writing_up(self.out):
-                self._discard_gone(work)
+                self._drop_gone()
                 parts, summary = self._take_stock(work)
                 yield parts, summary
                 write_json(self.out / SUMMARY, summary)
@@ -161,11 +152,13 @@ class Job:
     def _try(self, recording: Recording, work: Work) -> str:
         name, folder = recording.name, part_folder(self.out, recording.name)
         with FileLock(folder.with_suffix(".lock")):
+            part = None
             try:
                 with naming_full_disk(self.out):
                     part, outcome = self._current(recording, work), "already done"
                     if part is None:
                         part, outcome = self._read(recording, work)
+                    self._finished[name] = part
                     work.finish(part, recording)
             except DiskFull:
                 raise
@@ -173,10 +166,9 @@ class Job:
                 known = isinstance(error, UserError | OSError)
                 self._errors[name] = str(error) if known else repr(error)
                 log.debug("", exc_info=True)
-                self._clear(name, work)
-                write_json(folder / _RESULT, {"name": name, "error": self._errors[name]})
+                if part is None:
+                    write_json(_emptied(folder) / _RESULT, {"error": self._errors[name]})
                 return f"failed: {self._errors[name]}"
-        self._finished[name] = part
         return outcome
 
     def _current(self, recording: Recording, work: Work) -> Part | None:
@@ -190,7 +182,8 @@ class Job:
         return None
 
     def _read(self, recording: Recording, work: Work) -> tuple[Part, str]:
-        start, folder = time.perf_counter(), self._clear(recording.name, work)
+        start, folder = time.perf_counter(), _emptied(part_folder(self.out, recording.name))
+        work.discard(recording.name)
         stamp, source = _stamp(recording.files), self._pipeline.open(recording)
         calibration = place(source.settings.calibration)
         key = self._key(stamp, calibration, work)
@@ -214,22 +207,14 @@ class Job:
         camera = calibration and _stamp([Path(calibration)])
         return fingerprint(self._identity, code_fingerprint(), work.model, stamp, camera)
 
-    def _clear(self, name: str, work: Work) -> Path:
-        folder = part_folder(self.out, name)
-        if folder.exists():
-            (folder / _RESULT).unlink(missing_ok=True)
-            work.discard(name)
-            shutil.rmtree(folder)
-        folder.mkdir()
-        return folder
-
-    def _discard_gone(self, work: Work) -> None:
+    def _drop_gone(self) -> None:
         present = {part_folder(self.out, recording.name) for recording in self.recordings}
-        for folder in part_folders(self.out) - present:
-            name = _read_result(folder).get("name")
-            # The folder may be a stranger's, whose names must not have anything outside it removed.
-            if name and (self.out / name).resolve().is_relative_to(self.out.resolve()):
-                work.discard(name)
+        if gone := part_folders(self.out) - present:
+            log.info(
+                f"{len(gone)} recordings have left the source, and so the tables. Their crops or "
+                f"videos may be the only copies, so they stay in {self.out} until you delete them."
+            )
+        for folder in gone:
             shutil.rmtree(folder)
 
     def _take_stock(self, work: Work) -> tuple[list[Part], Figures]:
@@ -238,9 +223,10 @@ class Job:
             name = recording.name
             if part := self._finished.get(name) or self._current(recording, work):
                 parts.append(part)
-            elif error := _read_result(part_folder(self.out, name)).get("error"):
+            noted = None if part else _read_result(part_folder(self.out, name)).get("error")
+            if error := self._errors.get(name, noted):
                 failed.append({"recording": name, "error": error})
-            else:
+            elif not part:
                 waiting.append(name)
         totals = ("frames", "faces", "tracks")
         warnings = [warning for part in parts for warning in part.figures["warnings"]]
@@ -289,6 +275,13 @@ def _share(recordings: list[Recording], shard: str | None) -> list[Recording]:
     # Shard n is shard 0, so counting from 0 and from 1 both cover every recording once.
     position, count = int(numbers[1]), int(numbers[2])
     return recordings[(position - 1) % count :: count]
+
+
+def _emptied(folder: Path) -> Path:
+    (folder / _RESULT).unlink(missing_ok=True)  # First, so that a kill leaves nothing that counts.
+    shutil.rmtree(folder, ignore_errors=True)
+    folder.mkdir()
+    return folder
 
 
 def _stamp(files: Iterable[Path]) -> str:

@@ -51,6 +51,8 @@ def read_names(path: Path, last: pd.DataFrame | None = None) -> pd.DataFrame:
     has_groups = "group" in table
     table = table.reindex(columns=list(dict.fromkeys([*COLUMNS, *table])), fill_value="")
     read_numbers(table, ["track", *PLACE])
+    for column in ("track", "group", "frame"):  # pandas saves 1.0 in a column that has a blank.
+        table[column] = table[column].str.replace(r"^(\d+)[.,]0+$", r"\1", regex=True)
     before = pd.DataFrame("", table.index, ["subject", "group", "_dropped", "_pinned"])
     if last is not None:
         table = _completed(table, last, is_marked)

@@ -16,7 +16,7 @@ from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.errors import UserError
 from rgbd_face.files.out_folder import is_result, place
 from rgbd_face.inference.catalogue import Catalogue, keep_tracks
-from rgbd_face.inference.erasure import is_whole_for, note_results
+from rgbd_face.inference.erasure import erase_the_forgotten, is_whole_for, note_results
 from rgbd_face.inference.identification import FalseAlarm, Identifier, load_identifier
 from rgbd_face.inference.job import Figures, Job, Part, Work
 from rgbd_face.inference.part_video import VIDEOS, PartVideo, video_of
@@ -106,7 +106,9 @@ def predict(
                 log.warning(f"warning: {obstacle}")
                 summary["warnings"].insert(0, obstacle)
         catalogue = Catalogue.of(parts)
-        write_results(out, catalogue, decide(catalogue, identifier, closed_set), summary)
+        decisions = decide(catalogue, identifier, closed_set)
+        erase_the_forgotten(out, catalogue, decisions, identifier.subjects if identifier else [])
+        write_results(out, catalogue, decisions, summary)
         log.info(
             f"{summary['named_tracks']} of {summary['tracks']} tracks are named, as "
             f"{summary['people']} people, in {summary['frames']}"

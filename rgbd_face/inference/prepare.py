@@ -167,11 +167,8 @@ class _Cropping(Work):
         return keep_tracks(folder, tracks, source, thumbnails.jpegs()) | {"crops": len(crops)}
 
     def discard(self, name: str) -> None:
-        folder = self.out / _CROPS / name
-        for track in folder.glob("track[0-9]*"):
+        for track in (self.out / _CROPS / name).glob("track[0-9]*"):
             rmtree(track)
-        if folder.is_dir() and not any(folder.iterdir()):
-            folder.rmdir()
 
 
 def _save_crop(frames: Frames, found: Detections, out: Path, folder: Path) -> dict[str, Any]:

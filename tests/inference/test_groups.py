@@ -61,7 +61,21 @@ def test_a_group_that_the_user_made_is_kept_without_a_name(tmp_path, run):
     run()
     type_in(tmp_path / "out", group=list("123312239"))
     for _ in range(2):
-        assert (groups := run()["group"])[8] != groups[0]
+        groups = run()["group"]
+        assert groups[8] != groups[0]
+
+
+@pytest.mark.parametrize("style", [{}, {"sep": ";", "decimal": ",", "encoding": "utf-8-sig"}])
+def test_a_file_that_another_program_saved_means_the_same(tmp_path, run, style):
+    out = tmp_path / "out"
+    run()
+    names = pd.read_csv(out / "names.csv").astype({"track": float, "group": float})
+    names = names.assign(subject=["Zoë"] + [""] * 8).sort_values("group", ascending=False)
+    names.to_csv(out / "names.csv", index=False, **style)
+    toy.record(tmp_path / "walks/d", [2])
+    assert enrolled(out) == {"Zoëa0", "Zoëb1", "Zoëc2"}
+    groups = run()["group"]
+    assert groups[9] == groups[1]
 
 
 def test_a_suggestion_is_not_a_name(tmp_path, run, known):

@@ -90,11 +90,11 @@ def test_names_survive_a_decoder_that_gives_other_pixels(run, out, monkeypatch):
     assert who_is_where(out) == TRUTH
 
 
-def test_a_recording_that_is_gone_leaves_no_crop(takes, run, out):
+def test_a_recording_that_is_gone_leaves_the_manifest(takes, run, out):
     shutil.rmtree(takes / "2")
     assert list(run()["subject"]) == ["ann", "cy", "bo"]
     assert set(toy.table(out / "manifest.csv")["recording"]) == {"1", "3"}
-    assert sorted(path.name for path in (out / "crops").iterdir()) == ["1", "3"]
+    assert set(named_crops(out)["subject"]) == {"ann", "cy"}
 
 
 def test_labels_are_not_given_to_whoever_took_their_recordings_place(takes, run, tmp_path, caplog):

@@ -3,7 +3,7 @@
 import pytest
 import torch
 
-from rgbd_face import enroll, forget, predict, prepare
+from rgbd_face import UserError, enroll, forget, predict, prepare
 from rgbd_face.inference.catalogue import Catalogue
 from rgbd_face.inference.job import kept_parts
 from tests.inference import toy
@@ -79,6 +79,26 @@ def test_forget_finds_tracks_described_before_the_person_was_enrolled(tmp_path, 
     moved = known["gallery"].rename(tmp_path / "moved.db")
     forget(gallery=moved, subject="Erasmus")
     assert features not in everything_in(tmp_path / "out")
+
+
+def test_a_folder_that_forget_missed_is_cleared_by_its_next_run(tmp_path, run, known):
+    run()
+    features, _ = kept_of(tmp_path / "out", 0)
+    (tmp_path / "out").rename(tmp_path / "moved")
+    assert any(
+        "were moved" in s for s in forget(gallery=known["gallery"], subject="p3")["not_erased"]
+    )
+    assert features in everything_in(tmp_path / "moved")
+    assert run("moved") == ["", "", "p7"]
+    assert features not in everything_in(tmp_path / "moved")
+
+
+def test_a_video_that_cannot_be_drawn_costs_no_reading(tmp_path, run, monkeypatch):
+    run()
+    toy.forbid_reading(monkeypatch)
+    with pytest.raises(UserError, match="2 of 2 recordings failed"):
+        run(video=True)
+    assert run() == ["p3", "", "p7"]
 
 
 def test_forget_leaves_the_results_of_other_galleries(tmp_path, run, known):
