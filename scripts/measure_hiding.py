@@ -11,6 +11,7 @@ half of it shows. Without, the faces are those that YuNet finds in the source at
     named_again: with a gallery, the share that it names in the video as it does in the source
     named_hidden: the share of named faces that lose over half of their detail
     detail_lost: the share of the whole picture's detail that is gone, that of the heads included
+    detail_lost_elsewhere: the same, outside the unnamed heads
 
 Detail is the gradient of the grey picture, smoothed by one pixel, where it is above the noise.
 """
@@ -53,9 +54,13 @@ def detail(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarra
     return strength * (strength > NOISE), kept * (strength > NOISE)
 
 
-def kept_share(old: np.ndarray, new: np.ndarray, box: np.ndarray) -> float:
+def window(box: np.ndarray) -> tuple[slice, slice]:
     left, top, right, bottom = box.round().astype(int).clip(0)
-    return new[top:bottom, left:right].sum() / (old[top:bottom, left:right].sum() + 1e-9)
+    return np.s_[top:bottom, left:right]
+
+
+def kept_share(old: np.ndarray, new: np.ndarray, box: np.ndarray) -> float:
+    return new[window(box)].sum() / (old[window(box)].sum() + 1e-9)
 
 
 def showing(truth: pd.DataFrame) -> pd.DataFrame:
@@ -97,7 +102,7 @@ def measure(
     source: Path, out: Path, truth: pd.DataFrame | None, identifier: Identifier | None
 ) -> dict[str, float]:
     named = pd.read_csv(out / "faces.csv", dtype={"recording": str}).dropna(subset="subject")
-    detector, total, kept = FaceDetector(0.5), 0.0, 0.0
+    detector, sums = FaceDetector(0.5), np.zeros((2, 2))
     heads, named_again, named_hidden = [], [], []
     truth = None if truth is None else showing(truth)
     for name, before, after in pictures(source, out):
@@ -115,7 +120,10 @@ def measure(
             here = here[~on_any(here[BOX_COLUMNS].to_numpy(), has_name)]
             boxes, is_face = here[BOX_COLUMNS].to_numpy(), here["yaw"].abs().to_numpy() <= 100
         old, new = detail(*(frames.rgb[0].permute(1, 2, 0).numpy() for frames in (before, after)))
-        total, kept = total + old.sum(), kept + new.sum()
+        elsewhere = np.ones(old.shape, bool)
+        for box in boxes + 0.2 * (boxes[:, 3:] - boxes[:, 1:2]) * (-1, -1, 1, 0):
+            elsewhere[window(box)] = False
+        sums += [[part.sum(), part[elsewhere].sum()] for part in (old, new)]
         named_hidden += [kept_share(old, new, box) < 0.5 for box in has_name]
         again = detector(after).boxes.numpy()
         again = on_any(boxes, again[~on_any(again, has_name)])
@@ -127,7 +135,8 @@ def measure(
     figures |= {"other_heads": len(others), "other_heads_clear": others["clear"].mean()}
     shares = {"named_again": named_again, "named_hidden": named_hidden}
     figures |= {name: np.mean(flags) for name, flags in shares.items() if flags}
-    return {n: round(float(v), 4) for n, v in (figures | {"detail_lost": 1 - kept / total}).items()}
+    figures["detail_lost"], figures["detail_lost_elsewhere"] = 1 - sums[1] / sums[0]
+    return {name: round(float(value), 4) for name, value in figures.items()}
 
 
 def main() -> None:

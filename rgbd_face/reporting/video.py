@@ -19,9 +19,10 @@ _NAMED, _UNNAMED = (60, 220, 90), (255, 190, 40)
 # A cover's corners are rounded by this share of its shorter side.
 _ROUNDING = 0.35
 _SCENE_CELLS = 24
-# A higher crf smooths the scene's fine detail away.
 # With mbtree, x264's output depends on what was in memory before, and two runs would differ.
-_ENCODER = {"preset": "veryfast", "crf": "15", "x264-params": "mbtree=0"}
+_ENCODER = {"preset": "veryfast", "x264-params": "mbtree=0"}
+# x264's quality for a picture of up to so many pixels, whose detail is in single ones, and beyond.
+_SMALL, _SMALL_CRF, _LARGE_CRF = 1024 * 768, 12, 17
 _CLOCK = Fraction(1, 1000)
 _FARTHEST = 8.0  # metres; black in a recording without colour
 
@@ -150,7 +151,8 @@ def write_video(
             picture, index = _picture(frame), int(frame.index)
             if stream is None:
                 rate = Fraction(frame.fps or 30).limit_denominator(1001)
-                stream = container.add_stream("libx264", rate, _ENCODER)
+                crf = _SMALL_CRF if picture.width * picture.height <= _SMALL else _LARGE_CRF
+                stream = container.add_stream("libx264", rate, _ENCODER | {"crf": str(crf)})
                 # The codec takes even sizes only.
                 stream.width, stream.height = (side + side % 2 for side in picture.size)
                 stream.codec_context.time_base = _CLOCK
