@@ -3,12 +3,14 @@
 import torch
 from torch import Tensor
 
-_RESAMPLES = 2000
+_RESAMPLES, _SCORES_AT_ONCE = 2000, 2**22
 
 
 def true_ranks(scores: Tensor, truth: Tensor) -> Tensor:
     """(P, S) scores and (P,) true columns -> (P,) ranks from 1. Ties count against the truth."""
-    return scores.shape[1] - (scores < scores.gather(1, truth[:, None])).sum(1)
+    step = _SCORES_AT_ONCE // scores.shape[1] + 1
+    parts = zip(scores.split(step), scores.gather(1, truth[:, None]).split(step), strict=True)
+    return scores.shape[1] - torch.cat([(part < own).sum(1) for part, own in parts])
 
 
 def cmc(ranks: Tensor, subjects: int) -> Tensor:
@@ -19,8 +21,8 @@ def cmc(ranks: Tensor, subjects: int) -> Tensor:
 def resampling_weights(people: int) -> Tensor:
     """(resamples, people) float64: how often each person is drawn. Always the same draws."""
     drawn = torch.randint(people, (_RESAMPLES, people), generator=torch.Generator().manual_seed(0))
-    ones = torch.ones(drawn.shape, dtype=torch.float64)
-    return torch.zeros_like(ones).scatter_add_(1, drawn, ones)
+    weights = torch.zeros(drawn.shape, dtype=torch.float64)
+    return weights.scatter_add_(1, drawn, weights.new_ones(1).expand_as(drawn))
 
 
 def interval(resampled: Tensor) -> tuple[float, float]:

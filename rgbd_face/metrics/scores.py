@@ -75,16 +75,16 @@ class Scores:
     @cached_property
     def ranks(self) -> Tensor:
         """The true person's rank for each probe that is not a stranger's."""
-        enrolled = self.columns >= 0
-        return true_ranks(torch.from_numpy(self.scores)[enrolled], self.columns[enrolled])
+        return true_ranks(torch.from_numpy(self.scores), self.columns.clamp(min=0))[
+            self.columns >= 0
+        ]
 
     @cached_property
     def verification(self) -> Tradeoff:
         """Every probe claiming to be every enrolled person."""
-        scores, people = torch.from_numpy(self.scores), self._people[:, None]
-        own = self.columns[:, None] == torch.arange(len(self.subjects))
-        people = people.expand_as(own)
-        return Tradeoff(scores[own], scores[~own], people[own], people[~own])
+        scores, rows = torch.from_numpy(self.scores), (self.columns >= 0).nonzero()[:, 0]
+        genuine = scores[rows, self.columns[rows]]
+        return Tradeoff(genuine, scores, self._people[rows], self._people, holds_genuine=True)
 
     @cached_property
     def open_set(self) -> Tradeoff | None:
@@ -95,7 +95,7 @@ class Scores:
         named = best[enrolled].where(self.ranks == 1, -torch.inf)
         return Tradeoff(named, best[~enrolled], self._people[enrolled], self._people[~enrolled])
 
-    @property
+    @cached_property
     def _people(self) -> Tensor:
         return torch.from_numpy(np.unique(self.truth, return_inverse=True)[1])
 
@@ -129,7 +129,7 @@ class Scores:
         summary["unsupported"] = []
         for name, (trials, rate, distinct) in points.items():
             summary[name], summary["intervals"][name] = trials.rate_at(rate)
-            if len(trials.impostor) * rate < _FEWEST_ERRORS or distinct * rate < 1:
+            if trials.impostor_count * rate < _FEWEST_ERRORS or distinct * rate < 1:
                 summary["unsupported"].append(name)
         return summary
 

@@ -10,34 +10,43 @@ from rgbd_face.metrics.identification import interval, resampling_weights
 
 # Intervals are worked out at this many thresholds from each kind of trial.
 _THRESHOLDS = 500
+# No more scores than this are sorted, or counted at once.
+_AT_ONCE = 2**21
 
 
 @dataclass(frozen=True, eq=False)
 class Tradeoff:
     """Trials that should be accepted and trials that should not. A score at the threshold passes.
 
-    genuine, impostor: (n,) and (m,) scores. Minus infinity never passes.
-    genuine_people, impostor_people: whose probe each trial is, counting from 0.
+    genuine: (n,) scores. Minus infinity never passes.
+    impostor: (m,) scores, or (m, S) where each probe makes S claims.
+    genuine_people, impostor_people: (n,) and (m,) whose probe each is, counting from 0.
+    holds_genuine: the genuine scores are among `impostor` too, which saves copying a large matrix.
     """
 
     genuine: Tensor
     impostor: Tensor
     genuine_people: Tensor
     impostor_people: Tensor
+    holds_genuine: bool = False
+
+    @property
+    def impostor_count(self) -> int:
+        return self.impostor.numel() - self.holds_genuine * len(self.genuine)
 
     @cached_property
     def curve(self) -> tuple[Tensor, Tensor]:
-        """False and true accept rates, rising, from the strictest threshold to the laxest."""
-        scores, order = torch.cat([self.genuine, self.impostor]).sort(descending=True)
-        is_genuine = order < len(self.genuine)
-        # Tied scores pass together, so only the last of each run is a point of the curve.
-        is_point = (scores != scores.roll(-1)).index_fill(0, torch.tensor(-1), True)
-        is_point &= scores > -torch.inf
-        false, true = (
-            torch.nn.functional.pad(kind.cumsum(0)[is_point], (1, 0)).double() / kind.sum()
-            for kind in (~is_genuine, is_genuine)
-        )
-        return false, true
+        """False and true accept rates, rising, from the strictest threshold to the laxest.
+
+        With very many impostors, some points are left out of the curve's level stretches.
+        """
+        scores = [self.genuine, self._impostor_sample]
+        if self.impostor.numel() > _AT_ONCE:
+            above = self.genuine.nextafter(self.genuine.new_tensor(torch.inf))
+            scores += [above[self.genuine > -torch.inf]]
+            scores[1] = self._quantiles(scores[1])
+        false, true = (counts[0] for counts in self._passed(scores, 1))
+        return false[:-1] / false[-1], true[:-1] / true[-1]
 
     def equal_error_rate(self) -> tuple[float, tuple[float, float]]:
         """The rate and its 95% interval."""
@@ -51,24 +60,50 @@ class Tradeoff:
     @cached_property
     def _resampled(self) -> tuple[Tensor, Tensor]:
         """(resamples, thresholds) false and true accept rates, resampling people."""
-        ranked = [scores.sort(descending=True).values for scores in (self.genuine, self.impostor)]
-        # Dense among the highest impostor scores, where low false accept rates are decided.
-        even, dense = torch.linspace(0, 1, _THRESHOLDS), torch.logspace(-6, 0, _THRESHOLDS)
-        picks = [s[(at * (len(s) - 1)).long()] for s in ranked for at in (even, dense)]
-        thresholds = torch.cat(picks).unique()
-        thresholds = thresholds[thresholds > -torch.inf].flip(0)
         people = int(max(self.genuine_people.max(), self.impostor_people.max())) + 1
-        weights, rates, width = resampling_weights(people), [], len(thresholds) + 2
-        for scores, who in (
-            (self.impostor, self.impostor_people),
-            (self.genuine, self.genuine_people),
-        ):
-            first_passed = torch.bucketize(-scores, -thresholds) + 1
-            counts = torch.bincount(who * width + first_passed, minlength=people * width)
-            passed = weights @ counts.view(people, width).cumsum(1).double()
+        thresholds = [self._quantiles(s) for s in (self.genuine, self._impostor_sample)]
+        weights, rates = resampling_weights(people), []
+        for counts in self._passed(thresholds, people):
+            passed = weights @ counts
             rates.append(passed[:, :-1] / passed[:, -1:])
         has_both = (rates[0] + rates[1]).isfinite().all(1)
         return rates[0][has_both], rates[1][has_both]
+
+    @cached_property
+    def _impostor_sample(self) -> Tensor:
+        scores, draws = self.impostor.flatten(), torch.Generator().manual_seed(0)
+        if len(scores) > _AT_ONCE:
+            scores = scores[torch.randint(len(scores), (_AT_ONCE,), generator=draws)]
+        others = scores[~torch.isin(scores, self.genuine)] if self.holds_genuine else scores
+        return others if len(others) else scores
+
+    @staticmethod
+    def _quantiles(scores: Tensor) -> Tensor:
+        """Dense among the highest scores, where low false accept rates are decided."""
+        shares = torch.cat([torch.linspace(0, 1, _THRESHOLDS), torch.logspace(-6, 0, _THRESHOLDS)])
+        return scores.sort(descending=True).values[(shares.double() * (len(scores) - 1)).long()]
+
+    def _passed(self, thresholds: list[Tensor], people: int) -> tuple[Tensor, Tensor]:
+        """How many impostor and genuine trials of each of `people` (1 pools them) pass.
+
+        Each is (people, T + 2) float64: 0, a count at each distinct threshold from the highest
+        down, and then all.
+        """
+        rising = (-torch.cat(thresholds)).unique()
+        rising = rising[rising < torch.inf]
+        width = len(rising) + 2
+
+        def count(scores: Tensor, who: Tensor) -> Tensor:
+            scores = scores.reshape(len(scores), -1)
+            counts, step = torch.zeros(people * width).double(), _AT_ONCE // scores.shape[1] + 1
+            for part, own in zip(scores.split(step), (who % people).split(step), strict=True):
+                cells = (torch.bucketize(-part, rising) + 1 + own[:, None] * width).flatten()
+                counts.index_add_(0, cells, counts.new_ones(1).expand(len(cells)))
+            return counts.view(people, width).cumsum_(1)
+
+        true = count(self.genuine, self.genuine_people)
+        false = count(self.impostor, self.impostor_people)
+        return false.sub_(true) if self.holds_genuine else false, true
 
 
 def _within(false: Tensor, true: Tensor, limit: float) -> Tensor:

@@ -63,6 +63,8 @@ class Comparison:
             if len(self.methods) > 1:
                 difference = _percent(rates[1].minus(against), "+")
                 row[f"Rank 1 minus {reference}"] = "" if name == reference else difference
+            if all("accuracy" in run.facts for run in runs):
+                row["Pair accuracy"] = f"{fmean(run.facts['accuracy'] for run in runs) * 100:.2f}"
             rows.append(row | _threshold_cells(runs))
         cells = pd.DataFrame(rows)
         published = pd.DataFrame([_published_cell(runs[0].facts) for runs in self.methods.values()])

@@ -40,11 +40,12 @@ class Result:
 
     @classmethod
     def of(cls, facts: dict[str, Any], scores: Scores) -> "Result":
-        enrolled = scores.of_probes((scores.columns >= 0).numpy())
-        probes = pd.DataFrame({"subject": enrolled.truth, "rank": scores.ranks.numpy()})
+        enrolled = (scores.columns >= 0).numpy()
+        probes = pd.DataFrame({"subject": scores.truth[enrolled], "rank": scores.ranks.numpy()})
+        labels = pd.DataFrame({name: values[enrolled] for name, values in scores.labels.items()})
         false, true = scores.verification.curve
         true_rates = true[torch.searchsorted(false, FALSE_RATES, right=True) - 1]
-        return cls(facts, scores.summary(), probes, pd.DataFrame(enrolled.labels), true_rates)
+        return cls(facts, scores.summary(), probes, labels, true_rates)
 
 
 def read_results(runs: Path) -> tuple[list[Result], list[str]]:
@@ -56,7 +57,7 @@ def read_results(runs: Path) -> tuple[list[Result], list[str]]:
     if not finished:
         raise UserError(f"{runs} holds no finished run: no metrics.json beside a scores.npz.")
     jobs = {job for sweep in runs.rglob("multirun.yaml") for job in sweep.parent.glob("[0-9]*/")}
-    started = jobs | folders_of("train", runs)
+    started = jobs | folders_of("train", runs) | folders_of("evaluate", runs)
     unfinished = sorted(folder.relative_to(runs).as_posix() for folder in started - finished)
     return _without_repeats([r for run in sorted(finished) for r in _read_run(run)]), unfinished
 
@@ -72,6 +73,7 @@ def _read_run(folder: Path) -> Iterator[Result]:
     for path in list_files(folder / "outside", [".csv"]) if (folder / "outside").is_dir() else []:
         name = f"{path.stem} (imported)"
         facts = {**metrics, "method": name, "method_hash": name, "published": None}
+        facts.pop("accuracy", None)  # That is of our own similarities.
         yield Result.of(facts, read_outside_scores(path, Scores.load(folder / "scores.npz")))
 
 

@@ -4,6 +4,7 @@ import torch
 from scipy.optimize import brentq
 from sklearn.metrics import roc_curve
 
+from rgbd_face.metrics.scores import Scores
 from rgbd_face.metrics.tradeoff import Tradeoff
 
 
@@ -43,3 +44,24 @@ def test_scores_that_all_tie_or_all_fail_are_at_chance():
     assert tradeoff([1, 1], [1, 1], 2).equal_error_rate()[0] == 0.5
     failed = tradeoff([-np.inf] * 2, [-np.inf] * 2, 2)
     assert (failed.equal_error_rate()[0], failed.rate_at(1)[0]) == (0.5, 0)
+
+
+@pytest.mark.parametrize("decimals", [1, 6])
+def test_counting_a_large_matrix_in_pieces_gives_the_same_rates(monkeypatch, decimals):
+    rng = np.random.default_rng(0)
+    people = np.arange(600) % 60
+    scores = (rng.normal(size=(600, 50)) + 2 * np.eye(60, 50)[people]).round(decimals)
+    names = np.arange(60).astype(str)
+    whole = Scores(scores.astype("f4"), names[:50], names[people]).summary()
+    monkeypatch.setattr("rgbd_face.metrics.tradeoff._AT_ONCE", 3000)
+    pieces = Scores(scores.astype("f4"), names[:50], names[people]).summary()
+    for name in ("eer", "tar_at_far_0.001", "tar_at_far_0.01", "tar_at_far_0.1"):
+        assert pieces[name] == pytest.approx(whole[name], abs=1e-12)
+        assert pieces["intervals"][name] == pytest.approx(whole["intervals"][name], abs=0.02)
+
+
+def test_more_scores_than_a_float32_can_count():
+    genuine, impostor = torch.tensor([1.0, 0.25]), torch.zeros(2, 2**23 + 2)
+    impostor[:, 0], people = 0.5, torch.arange(2)
+    ours = Tradeoff(genuine, impostor, people, people)
+    assert [ours.rate_at(count / (2**24 + 4))[0] for count in (1, 2)] == [0.5, 1]
