@@ -12,6 +12,9 @@ hydra:
     dir: ${out}
     subdir: ${hydra.job.num}
   output_subdir: null
+  callbacks:
+    preflight:
+      _target_: rgbd_face.cli.preflight.Preflight
   job:
     chdir: false
   job_logging:

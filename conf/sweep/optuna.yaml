@@ -13,5 +13,6 @@ hydra:
     direction: maximize  # minimize for objective=eer
     n_trials: 20
     n_jobs: 1
+    max_failure_rate: 1.0  # a failed trial does not end the search
     sampler:
       seed: 0

@@ -1,12 +1,13 @@
 """Saying in a line or two what is wrong with a configuration, and how to mend it."""
 
 import re
+import sys
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import yaml
 from hydra import compose, initialize_config_dir
@@ -14,6 +15,7 @@ from hydra.errors import HydraException
 from omegaconf import DictConfig, OmegaConf
 from omegaconf.errors import OmegaConfBaseException
 
+from rgbd_face.cli.commands import config_folder, declared_keys
 from rgbd_face.errors import UserError
 from rgbd_face.extras import missing_extra
 
@@ -27,30 +29,42 @@ _PLUGIN_EXTRAS = {
 }
 
 
-def check_shape(config: DictConfig, folder: Path, command: str) -> None:
+def fail(message: object) -> NoReturn:
+    print(f"error: {message}", file=sys.stderr)
+    raise SystemExit(1)
+
+
+def check_shape(config: DictConfig, command: str) -> None:
     """Refuse what Hydra composes without complaint, and no command can read."""
     for group in _OVERLAYS:
         if group in config:  # Without its header, an overlay's keys are filed under the group.
             raise UserError(f"The {group}'s file must start with the line `# @package _global_`.")
-    for key, usual in yaml.safe_load((folder / f"{command}.yaml").read_bytes()).items():
-        if isinstance(usual, dict) and key in config and not OmegaConf.is_dict(config[key]):
+    for key, usual in declared_keys(command).items():
+        if (
+            usual
+            and isinstance(usual, dict)
+            and key in config
+            and not OmegaConf.is_dict(config[key])
+        ):
             inner = next(name for name in usual if name != "_target_")
             raise UserError(f"{key} takes no value. Set the keys under it, such as {key}.{inner}=.")
 
 
 @contextmanager
-def explaining_hydra(folder: Path, command: str) -> Iterator[None]:
-    """Turn what Hydra refuses of `command`, whose files are in `folder`, into a `UserError`."""
+def explaining_hydra(command: str) -> Iterator[None]:
+    """Turn what Hydra refuses of `command` into a `UserError`."""
     try:
         yield
     except (HydraException, OmegaConfBaseException, yaml.YAMLError, ValueError) as error:
         *_, (frame, _) = traceback.walk_tb(error.__traceback__)
+        if frame.f_globals["__name__"].startswith("optuna") and "No trials" in str(error):
+            raise UserError("Every trial failed. The lines above say why.") from None
         by_hydra = frame.f_globals["__name__"].startswith(("hydra", "omegaconf", "yaml"))
         if not (by_hydra or isinstance(error, HydraException)):
             raise
         if extra := _PLUGIN_EXTRAS.get(getattr(error, "missing_cfg_file", "")):
             raise missing_extra(extra, "This sweep") from None
-        gist = _gist(str(error), folder, command)
+        gist = _gist(str(error), config_folder(), command)
         raise UserError(f"{gist}\n--help lists the keys and their options.") from None
 
 

@@ -1,51 +1,30 @@
 """`rgbd-face COMMAND key=value ...`. Nothing heavy is imported until the settings are accepted."""
 
-import gc
-import importlib
 import os
-import re
+import signal
 import sys
-from collections.abc import Sequence
-from functools import cache
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from importlib.metadata import version
 from pathlib import Path
-from types import ModuleType
-from typing import NoReturn
 
 import hydra
-import yaml
 from hydra.core.hydra_config import HydraConfig
 from hydra.types import RunMode
 from omegaconf import DictConfig
 
-from rgbd_face.cli.errors import check_shape, explaining_hydra
+from rgbd_face.cli.commands import COMMANDS, config_folder, import_command, summary
+from rgbd_face.cli.errors import check_shape, explaining_hydra, fail
 from rgbd_face.cli.overrides import for_hydra
+from rgbd_face.cli.preflight import Preflight
 from rgbd_face.errors import UserError
 
-
-def config_folder() -> Path:
-    """`conf` is inside the package in a wheel, and beside it in a checkout."""
-    package = Path(__file__).resolve().parents[1]
-    return package / "conf" if (package / "conf").is_dir() else package.parent / "conf"
-
-
-def _commands() -> dict[str, str]:
-    """Each conf/NAME.yaml is one, run by `run(config, out)` in the module here of that name.
-
-    Its summary is the first sentence of its help.
-    """
-    summaries = {}
-    for file in sorted(config_folder().glob("*.yaml")):
-        header = yaml.safe_load(file.read_bytes())["hydra"]["help"]["header"]
-        summaries[file.stem] = " ".join(re.split(r"[.:]\s", header)[0].split())
-    return summaries
-
-
-COMMANDS = _commands()
+# As a shell reports a process that each signal ended.
+_TERMINATED, _INTERRUPTED = 128 + signal.SIGTERM, 128 + signal.SIGINT
 
 
 def _usage() -> str:
-    lines = "\n".join(f"  {name:<20}{summary}" for name, summary in COMMANDS.items())
+    lines = "\n".join(f"  {name:<20}{summary(name)}" for name in COMMANDS)
     return (
         f"usage: rgbd-face COMMAND [key=value ...] [--multirun]\n\n{lines}\n\n"
         "Example: rgbd-face train +experiment=kasparov\n"
@@ -53,35 +32,44 @@ def _usage() -> str:
     )
 
 
-@cache
-def _import_command(command: str) -> ModuleType:
-    """Imports make a million objects that never die. Sweeping them would cost two seconds."""
-    gc.disable()
-    try:
-        return importlib.import_module(f"rgbd_face.cli.{command}")
-    finally:
-        gc.freeze()
-        gc.enable()
-
-
 def _run_job(command: str, config: DictConfig) -> object:
     from rgbd_face.cli.building import naming_settings  # --help need not wait for pydantic.
 
     job = HydraConfig.get()
+    is_sweep = job.mode == RunMode.MULTIRUN
     try:
-        check_shape(config, config_folder(), command)
-        module = _import_command(command)
-        with explaining_hydra(config_folder(), command), naming_settings():
+        check_shape(config, command)
+        module = import_command(command)
+        from rgbd_face.files.out_folder import job_of
+
+        sweep = job_of(Path(job.sweep.dir)) if is_sweep else nullcontext()
+        with explaining_hydra(command), naming_settings(), sweep:
             return module.run(config, Path(job.runtime.output_dir))
     except (UserError, OSError) as error:
-        if job.mode == RunMode.MULTIRUN:
+        if is_sweep:
             raise  # Hydra finishes the other jobs, and then names this one.
-        _fail(error)
+        fail(error)
+    except SystemExit as stop:
+        # A job that finishes returns. Lightning answers SIGTERM by exiting with status 0.
+        raise SystemExit(stop.code or _TERMINATED) from None
 
 
-def _fail(message: object) -> NoReturn:
-    print(f"error: {message}", file=sys.stderr)
-    raise SystemExit(1)
+@contextmanager
+def _stopping_on_sigterm() -> Iterator[None]:
+    """Unwind, so that scratch files go and a sweep's workers end. A second signal kills."""
+    received = []
+
+    def stop(*_: object) -> None:
+        received.append(True)
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        raise SystemExit(_TERMINATED)
+
+    with ExitStack() as stack:
+        with suppress(ValueError):  # Only the main thread gets signals.
+            stack.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, stop))
+        yield
+    if received:  # A finaliser or a library swallowed the exception.
+        raise SystemExit(_TERMINATED)
 
 
 def _run(command: str, arguments: Sequence[str]) -> None:
@@ -89,7 +77,8 @@ def _run(command: str, arguments: Sequence[str]) -> None:
         raise UserError(f"there is no command {command!r}. Use one of: {', '.join(COMMANDS)}.")
     sys.argv[1:] = for_hydra(arguments)
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Otherwise Hydra prints errors itself, with tracebacks.
-    with explaining_hydra(config_folder(), command):
+    with _stopping_on_sigterm(), explaining_hydra(command), ExitStack() as on_exit:
+        Preflight.command, Preflight.on_exit = command, on_exit
         app = hydra.main(str(config_folder()), command, version_base="1.3")
         app(lambda config: _run_job(command, config))()
 
@@ -104,6 +93,6 @@ def main(arguments: Sequence[str] | None = None) -> None:
         else:
             _run(command, rest)
     except (UserError, OSError) as error:
-        _fail(error)
+        fail(error)
     except KeyboardInterrupt:
-        raise SystemExit(130) from None
+        raise SystemExit(_INTERRUPTED) from None
