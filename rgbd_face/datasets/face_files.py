@@ -27,7 +27,7 @@ from rgbd_face.ops.cropping import Cropper, face_median
 from rgbd_face.ops.regions import box_regions
 from rgbd_face.parts import describe
 from rgbd_face.structures import Detections, Faces
-from rgbd_face.structures.faces import MODALITIES, real_subjects
+from rgbd_face.structures.faces import MODALITIES, PIXEL_HASHES, real_subjects
 
 log = logging.getLogger(__name__)
 
@@ -80,7 +80,9 @@ class FaceFiles(StoredFaceSet):
         settings = (self.name, self.depth_scale, describe(cropper))
         identity = fingerprint(settings, _contents(table), faces.tensors())
         entry = Entry("crops", identity, write, real_subjects(table))
-        return replace(FaceStore.on_disk(entry, table, identity), left_out=left_out)
+        pixels = zip(PIXEL_HASHES.values(), np.load(entry.folder / _PIXELS), strict=True)
+        labels = table.assign(**{column: hashes for column, hashes in pixels if hashes.any()})
+        return replace(FaceStore.on_disk(entry, labels, identity), left_out=left_out)
 
     def open_for(
         self, rule: SplitRule, cropper: Cropper, device: torch.device, learns: bool

@@ -12,6 +12,8 @@ from rgbd_face.structures import Frames
 
 # Larger batches fall out of the processor's cache, and are slower.
 _VALUES_PER_PASS = 2**22
+# What a tiny picture counts for, since its crop is no smaller than another's.
+_LEAST_VALUES = 2**13
 
 # One face's modalities, each (C, H, W) and all of one size.
 Images = dict[str, Tensor]
@@ -32,7 +34,7 @@ def alike(
     for position, images in enumerate(rows):
         types = ((name, image.dtype) for name, image in images.items())
         groups[*types, *map(band, size_of(images))][position] = images
-        values += sum(image.numel() for image in images.values())
+        values += max(_LEAST_VALUES, sum(image.numel() for image in images.values()))
         if values > _VALUES_PER_PASS:
             yield from groups.values()
             groups, values = defaultdict(dict), 0

@@ -38,6 +38,7 @@ def refusal(cli, *words):
         ("simulate simulation=true", "such as simulation.head_model="),
         ("train published=90", "published takes source"),
         ("train seed=abc", "seed=abc is not allowed"),
+        ("train data.sensor=bad", "error: data.sensor=bad is not allowed"),
         ("train +model=rise", "with no plus"),
         ("train -m crop.scale=interval(0.8,1.3)", "Add +sweep=optuna"),
         ("train model=lbp descriptor.modalities=rgb", "as in descriptor.modalities=[rgb]"),
