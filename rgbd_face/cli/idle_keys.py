@@ -52,6 +52,8 @@ class Job:
         if self.command in ("enroll", "gallery", "forget"):
             yield ("overwrite",), lambda: True, f"{self.command} writes nothing in out="
             yield ("classifier",), lambda: True, "a gallery has its own matcher"
+        if self.command == "gallery":
+            yield (*_DETECTION, "skip_missing"), lambda: not get("upgrade"), "it needs upgrade=true"
         if self.command == "enroll":
             yield (
                 (*_DETECTION, "track"),
@@ -74,9 +76,9 @@ class Job:
             lambda: not self._is_simulated("data"),
             "only simulated data= is given portraits",
         )
-        for key in ("data", "pretraining"):
+        for key in (key for key in ("data", "pretraining") if "path" in get(key, {})):
             yield (
-                tuple(f"{key}.{name}" for name in ("fold", "depth_scale", "cropped")),
+                tuple(f"{key}.{name}" for name in config[key] if name not in ("path", "sensor")),
                 partial(self._is_simulated, key),
                 f"with no {key}.path, no file is read",
             )
@@ -86,6 +88,8 @@ class Job:
                 partial(self._ignores_crop, name),
                 "this model cuts its own crops",
             )
+        if "augment" in self.declared and not get("bundle"):
+            yield ("augment",), self._augments_nothing, "no augmented copy is made"
         if "part" in self.declared:
             yield ("part.value",), lambda: not config.part.column, "it goes with part.column="
             yield (
@@ -124,6 +128,13 @@ class Job:
 
     def _lacks_phase(self, name: str) -> bool:
         return name not in self._model.phases
+
+    def _augments_nothing(self) -> bool:
+        schedule, model = self.config.schedule, self._model
+        each = schedule.images_per_person
+        each = model.classifier.images_per_person if each is None else each
+        is_fitted = model.descriptor.phases or model.descriptor.has_fit
+        return not (is_fitted or (each and schedule.most_copies))
 
     def _is_simulated(self, key: str) -> bool:
         data = self.config[key]

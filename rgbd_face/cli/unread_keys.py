@@ -14,6 +14,7 @@ from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
 from rgbd_face.cli.commands import config_folder, declared_keys, included_name
+from rgbd_face.cli.errors import check_shape
 from rgbd_face.cli.idle_keys import Job
 from rgbd_face.errors import UserError
 
@@ -37,12 +38,14 @@ def refuse_unread_keys(command: str, config: DictConfig, config_name: str) -> No
     reasons: dict[str, str] = {}
     read: set[str] = set()
     for settings in _jobs(config, config_name) if is_sweep else [config]:
+        check_shape(settings, command)
         job, keys = Job(command, settings), _set_keys(command, settings, config_name)
-        for key in (key for key in keys if key not in read):
-            if reason := _why_unread(job, key):
-                reasons.setdefault(key, reason)
-            else:
+        # Unknown keys come first, since no model need be built to refuse them.
+        for key in sorted(keys, key=lambda key: not _why_undeclared(job, key)):
+            if key in read or not (reason := _why_unread(job, key)):
                 read.add(key)
+            elif reasons.setdefault(key, reason) and not is_sweep:
+                break
         if read >= reasons.keys():
             return
     key = next(key for key in reasons if key not in read)

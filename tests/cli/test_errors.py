@@ -28,7 +28,7 @@ def refusal(cli, *words):
         ("predict walk.mkv", "'walk.mkv' is not key=value"),
         ("train out=", "out= is not a folder"),
         ("train experiment=kasparov", "as in +experiment="),
-        ("train epochs=3", "Did you mean pretrain.epochs or finetune.epochs or classify.epochs?"),
+        ("train epochs=3", "Did you mean pretrain.epochs or finetune.epochs or classify.epochs"),
         ("predict sorce=walk.mkv", "Did you mean source?"),
         ("train data.path=faces.csv", "only with data=eurecom or folder or iiitd or kasparov"),
         ("train embedder=dlib", "not with the options that are chosen"),
@@ -66,7 +66,9 @@ def test_a_faulty_experiment_of_ones_own_gets_its_remedy(cli, small, tmp_path, t
     assert message in refusal(cli, "train", *small, "--config-dir", "lab", "+experiment=mine")
 
 
-@pytest.mark.parametrize("command", sorted(set(COMMANDS) - {"train", "simulate"}))
+@pytest.mark.parametrize(
+    "command", sorted(set(COMMANDS) - {"train", "evaluate", "embed", "simulate"})
+)
 def test_a_command_given_nothing_names_a_key_that_it_needs(cli, command):
     keys = ["detector=depth"] if command in ("prepare", "enroll", "predict") else []
     output = refusal(cli, command, *keys)

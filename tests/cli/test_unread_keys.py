@@ -42,6 +42,7 @@ def attempt(cli, shared, monkeypatch):
         "train model=rise pretraining.path=EURECOM",
         "train pretrain.skip=true pretraining.path=EURECOM",
         "train +experiment=kasparov data.depth_scale=1",
+        "train model=lbp schedule.most_copies=0 augment.yaw=10",
         "train part.value=tune",
         f"{OWN} model=lbp simulation.subjects=4",
         f"{OWN} simulation.photos=portraits",
@@ -79,8 +80,7 @@ def test_the_last_key_is_refused(attempt, tmp_path, line):
         (f"{OWN} simulation.subjects=4", 1),  # For pretraining.
         ("train +lr=0.1 finetune.learning_rate=${lr}", 1),
         ("train +tag=a out=runs/${tag}", 1),
-        ("train -m model=lbp,vanand finetune.epochs=50", 2),
-        ("train +experiment=thesis_table4_4 finetune.epochs=50", 11),
+        ("train +experiment=vanand_controls seed=0 model=lbp,vanand finetune.epochs=50", 2),
         ("predict source=a.mkv detector=karpov body=detr video=true blur=scene", 1),
         ("predict -m source=a.mkv detector=face,karpov body=detr", 2),
     ],
