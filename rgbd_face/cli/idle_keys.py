@@ -39,7 +39,7 @@ class Job:
             yield ("blur", "boxes", "captions"), lambda: not get("video"), "it needs video=true"
         if self.command in ("predict", "prepare"):
             yield (
-                ("false_alarm", "closed_set", "trusted"),
+                ("false_alarm", "trusted"),
                 lambda: not (get("gallery") or get("bundle")),
                 "nobody is named without gallery= or bundle=",
             )
