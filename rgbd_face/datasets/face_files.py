@@ -120,6 +120,8 @@ class FaceFiles(StoredFaceSet):
         failed = zip(table["origin"][~kept.numpy()], outcome[~kept].tolist(), strict=True)
         left_out = [f"{origin}: {_FAILURES[why]}" for origin, why in failed]
         _report(left_out, len(table))
+        # A face found in a picture is other data than the whole of that picture.
+        table["content_hash"] ^= (unboxed & boxes[:, 0].isfinite()).long().numpy()
         table = with_boxes(table, boxes, unboxed)[kept.numpy()].reset_index(drop=True)
         return table, faces[kept], left_out
 

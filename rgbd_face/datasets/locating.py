@@ -1,20 +1,19 @@
 """Finding the faces that a table gives no box for, and the landmarks that it lacks."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 import torch
 from torch import Tensor
-from torch.nn.functional import adaptive_avg_pool2d
 
 from rgbd_face.datasets.geometry import boxes_of_landmarks, within_pictures
 from rgbd_face.datasets.principal_face import NO_FACE, SURE, principal_faces
 from rgbd_face.datasets.reading import Row, read_file, read_rows
 from rgbd_face.datasets.stacking import Images, alike, size_of, stacked
-from rgbd_face.detection.face import FaceDetector
+from rgbd_face.detection.face import FaceDetector, distinct
 from rgbd_face.detection.landmarks import refine_landmarks
-from rgbd_face.detection.lighting import whole_pictures
+from rgbd_face.detection.lighting import dim_pictures, whole_pictures
 from rgbd_face.errors import UserError
 from rgbd_face.ops.roi import box_sizes
 from rgbd_face.structures import Detections, Frames
@@ -27,7 +26,6 @@ _SURELY_CROP, _LIKELY_CROP, _SURELY_WHOLE = 0.6, 0.4, 0.15
 _TINY, _SMALL = 64, 256
 # A larger set is judged by so many of its pictures, which spares the detector a million crops.
 _SAMPLE = 256
-_WELL_LIT = 120.0
 
 
 @dataclass(frozen=True)
@@ -118,12 +116,11 @@ class Locator:
 
     def _detect(self, pictures: Tensor) -> Detections:
         """The faces, on the CPU, in (N, 3, H, W) pictures from 0 to 255, however dim."""
-        step = max(1, min(pictures.shape[2:]) // 128)
-        brightest = adaptive_avg_pool2d(pictures[..., ::step, ::step].float(), 16).amax((1, 2, 3))
-        if (brightest < _WELL_LIT).any():
-            gain = (_WELL_LIT / brightest.clamp(min=1)).clamp(min=1)[:, None, None, None]
-            pictures = (pictures * gain).clamp_(max=255)
-        return self._detector(Frames(pictures.byte())).to("cpu")
+        found, (rows, brightened) = self._detector(Frames(pictures.byte())), dim_pictures(pictures)
+        if len(rows):
+            more = self._detector(Frames(brightened.byte()))
+            found = distinct(Detections.merge([found, replace(more, frame=rows[more.frame])]))
+        return found.to("cpu")
 
 
 def _visible(_: int, row: Row) -> Images:

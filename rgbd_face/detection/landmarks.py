@@ -3,15 +3,16 @@
 import torch
 from torch import Tensor
 
+from rgbd_face.detection.lighting import colour_patches
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.cropping import TEMPLATE
 from rgbd_face.ops.regions import landmark_regions
-from rgbd_face.ops.roi import box_centres, box_sizes, roi_align
+from rgbd_face.ops.roi import box_centres, box_sizes
 from rgbd_face.structures import Detections
 
 # A patch is so many pixels, and so many faces, across.
 _PATCH, _PATCH_FACES = 128, 2.0
-_MIN_SCORE, _WELL_LIT = 0.5, 80.0
+_MIN_SCORE = 0.5
 # The network sees about half of a face's roll, so a patch is turned further than it says.
 _ROLL_SEEN, _MOST_ROLL, _LOOKS = 0.6, 1.0, 2
 _MIRRORED = [1, 0, 2, 4, 3]
@@ -47,10 +48,8 @@ def _look(network: YuNet, pictures: Tensor, faces: Detections, roll: Tensor) -> 
     count, centres = len(faces), box_centres(faces.boxes)
     axes = torch.stack([roll.cos(), -roll.sin(), roll.sin(), roll.cos()], dim=1).view(-1, 2, 2)
     axes = axes * box_sizes(faces.boxes).amax(1)[:, None, None] * _PATCH_FACES / 2
-    patches = roi_align(pictures, faces.frame, torch.cat([axes, centres[..., None]], 2), _PATCH)
-    middle = slice(_PATCH // 3, -_PATCH // 3)
-    level = patches[..., middle, middle].mean((1, 2, 3), keepdim=True)
-    patches = (patches * (_WELL_LIT / level.clamp(min=1)).clamp(min=1)).clamp(max=255)
+    regions = torch.cat([axes, centres[..., None]], dim=2)
+    patches, _ = colour_patches(pictures, faces.frame, regions, _PATCH)
 
     found = network(torch.cat([patches, patches.flip(3)]), _MIN_SCORE)
     assert found.landmarks is not None
