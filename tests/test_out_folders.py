@@ -70,7 +70,7 @@ def _spare_the_slow_parts(monkeypatch):
     monkeypatch.setattr("rgbd_face.reporting.sweep_report._figures", lambda _: {})
     monkeypatch.setattr(
         "rgbd_face.exporting._checked_model",
-        lambda _, __, scores: (bytes(500 + scores), {"largest_difference": float(scores)}),
+        lambda _, scores: (bytes(500 + scores), {"largest_difference": float(scores)}),
     )
 
 

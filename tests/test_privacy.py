@@ -44,7 +44,8 @@ def study(tmp_path_factory):
     """The folder that the commands ran in, and their attempts on the network."""
     folder = tmp_path_factory.mktemp("parent") / "study"
     for day in ("monday", "tuesday"):
-        toy.record(folder / "walks" / day / "=walk", range(len(NAMES)), frames=3)
+        walk = toy.record(folder / "walks" / day / day, range(len(NAMES)), frames=3)
+        walk.rename(walk.with_name("=walk"))  # Its first name seeded the day's own noise.
 
     def run(*words):
         patch.setattr(sys, "argv", ["rgbd-face"])

@@ -7,7 +7,7 @@ from rgbd_face.detection.lighting import colour_patches
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.cropping import TEMPLATE
 from rgbd_face.ops.regions import landmark_regions
-from rgbd_face.ops.roi import box_centres, box_sizes
+from rgbd_face.ops.roi import box_centres, box_sizes, roi_align
 from rgbd_face.structures import Detections
 
 # A patch is so many pixels, and so many faces, across.
@@ -49,7 +49,9 @@ def _look(network: YuNet, pictures: Tensor, faces: Detections, roll: Tensor) -> 
     axes = torch.stack([roll.cos(), -roll.sin(), roll.sin(), roll.cos()], dim=1).view(-1, 2, 2)
     axes = axes * box_sizes(faces.boxes).amax(1)[:, None, None] * _PATCH_FACES / 2
     regions = torch.cat([axes, centres[..., None]], dim=2)
-    patches, _ = colour_patches(pictures, faces.frame, regions, _PATCH)
+    patches = roi_align(pictures, faces.frame, regions, _PATCH)  # Smoothly, however large the face.
+    whole = regions.new_tensor([0, 0, _PATCH, _PATCH]).expand(count, 4)
+    patches, _ = colour_patches(patches, torch.arange(count, device=whole.device), whole, _PATCH)
 
     found = network(torch.cat([patches, patches.flip(3)]), _MIN_SCORE)
     assert found.landmarks is not None
