@@ -35,7 +35,7 @@ def refine_landmarks(network: YuNet, pictures: Tensor, faces: Detections) -> Ten
     if not count:
         return given
     roll = boxes.new_zeros(count)
-    for _ in range(_LOOKS):
+    for _ in range(_LOOKS + (faces.landmarks is None)):  # One more, to see the roll at all.
         axis = landmark_regions(given, boxes.new_tensor(TEMPLATE))[..., 0]
         roll += (axis[:, 1].atan2(axis[:, 0]) - roll).nan_to_num(0) / _ROLL_SEEN
         seen = _look(network, pictures, faces, roll.clamp_(-_MOST_ROLL, _MOST_ROLL))

@@ -48,7 +48,8 @@ def test_a_default_runs_wandb_folder_holds_no_name_path_or_picture(cli, small, t
     )
     keys = [key for key in small if not key.startswith("wandb")]
     keys += ["data=manifest", f"data.path={manifest}", "protocol=given", "breakdown=[subject]"]
-    keys += ["model=pixels", f"+notes.folders=['{manifest.parent}']", "out=Private Study/run"]
+    keys += ["model=pixels", f"+notes.folders=['{manifest.parent}']"]
+    keys += ["out=${notes.folders[0]}/run"]
     status, output = cli("train", *keys)
     assert (status, "SecretName" in output) == (0, True), output
     assert "rank1" in str(list(records(manifest.parent / "run")))

@@ -1,5 +1,7 @@
 """Photographs with no boxes, boxes with no landmarks, and crops that must stay as they are."""
 
+from copy import deepcopy
+
 import numpy as np
 import pytest
 import torch
@@ -93,9 +95,11 @@ def test_a_box_or_landmarks_alone_do_for_both(photo, tmp_path):
     Image.open(tmp_path / "upright.png").rotate(20).save(tmp_path / "tilted.png")
     rows = [f"a,{name}.png,{','.join(map(str, box))}" for name in ("upright", "tilted")]
     (tmp_path / "boxes.csv").write_text("\n".join(["subject,rgb,x1,y1,x2,y2", *rows]))
-    aligned, plain = (Manifest(tmp_path / "boxes.csv", cropped=c) for c in (None, True))
-    gaps = [difference(*data.load(ALIGNING, CPU).batches(1)) for data in (aligned, plain)]
-    assert gaps[0] < gaps[1] / 3
+    cropper, cut = deepcopy(ALIGNING), []
+    cropper.register_forward_pre_hook(lambda _, parts: cut.append(parts[1].landmarks))
+    Manifest(tmp_path / "boxes.csv").load(cropper, CPU)
+    across, down = (cut[0][:, 1] - cut[0][:, 0]).T
+    assert down.atan2(across).rad2deg().tolist() == pytest.approx([0, -20], abs=4)
 
     header = ",".join(["subject", "rgb", *LANDMARK_COLUMNS])
     points = "126,141,174,141,150,171,128,192,172,192"
