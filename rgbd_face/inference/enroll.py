@@ -35,7 +35,7 @@ from rgbd_face.inference.prepared import is_prepared
 from rgbd_face.parts import checked
 from rgbd_face.recognition.embedder import EmbedderLike
 from rgbd_face.recognition.recognizer import Recognizer
-from rgbd_face.sources import SourceSettings
+from rgbd_face.sources import SourceSettings, survey
 
 log = logging.getLogger(__name__)
 
@@ -81,6 +81,7 @@ def enroll(
     subject = None if subject is None else tidy_name(subject)
     table = listed_faces(source, subject, session)
     if table is None and not subject:
+        survey(source, settings)  # It says so if there is nothing there.
         raise UserError(
             f"source={source} is not a manifest, a folder per person or a folder that prepare "
             "wrote. For recordings or pictures of one person, add subject=NAME."

@@ -6,6 +6,7 @@ with a hash of its files, or a face of a track in a `recording`.
 
 import json
 import logging
+import os
 import re
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -49,7 +50,8 @@ _SAME_BOX = 0.3
 def origin_of(source: str | Path | None) -> str:
     place = Path(str(source)).expanduser()
     place = place.parent if place.is_file() and is_prepared(place) else place
-    return str(place.resolve() if place.exists() else source)
+    # Links are not followed, since a manifest's paths start from where it was named.
+    return os.path.abspath(place) if place.exists() else str(source)  # noqa: PTH100
 
 
 def listed_faces(
@@ -88,11 +90,9 @@ def _has_people(folder: Path, subject: str | None) -> bool:
     try:
         return bool(len(Folder(folder).table()))
     except UserError as error:
-        if names and not subject:
-            raise UserError(f"{error} For recordings of one person, add subject=NAME.") from None
-        if names:  # Taken as recordings, everybody's would be enrolled as this one person.
-            raise UserError(f"{error} For their recordings, give {folder / subject}.") from None  # type: ignore[operator]
-        return False
+        if subject:  # Taken as recordings, everybody's would be enrolled as this one person.
+            raise UserError(f"{error} For their recordings, give {folder / subject}.") from None
+        raise UserError(f"{error} For one person's recordings, add subject=NAME.") from None
 
 
 class _Listed(FaceFiles):
@@ -120,9 +120,6 @@ class FaceReader:
     def from_table(self, table: pd.DataFrame, depth_scale: float, fit: bool = False) -> Templates:
         """`fit`: the descriptor first learns what it needs from these faces."""
         model = self.bundle.model
-        if QUALITY not in table and set(BOX_COLUMNS) <= set(table):
-            heights = np.diff(read_numbers(table, ["y1", "y2"]))[:, 0]
-            table = table.assign(**{QUALITY: np.nan_to_num(heights / _AMPLE, nan=1).astype(str)})
         listed = _Listed(table, depth_scale, self.cropped)
         try:
             with uncached():  # The gallery is the only place where they are kept.
@@ -134,10 +131,13 @@ class FaceReader:
         rows = torch.arange(len(faces)).split(FACES_PER_PASS)
         features = torch.cat([model.features(faces[part]) for part in rows])
         labels = faces.labels.assign(simulated=simulated_rows(faces.labels))
+        if QUALITY not in labels and set(BOX_COLUMNS) <= set(labels):
+            heights = np.diff(read_numbers(labels, ["y1", "y2"]))[:, 0]
+            labels[QUALITY] = np.nan_to_num(heights / _AMPLE, nan=1).astype(str)
         if "provenance" not in labels:
             labels["provenance"] = [
                 json.dumps({"subject": name, "row": row, "scale": depth_scale, "hash": _hash(row)})
-                for name, row in zip(labels["subject"], _rows(faces.labels), strict=True)
+                for name, row in zip(labels["subject"], _rows(labels), strict=True)
             ]
         return Templates.of(features, labels, kept=["origin", "provenance", "simulated"])
 
@@ -199,6 +199,8 @@ class FaceReader:
 
     def _again(self, origin: str, record: dict[str, Any]) -> Templates:
         if "recording" not in record:  # Format 1 recorded only the source.
+            if not Path(origin).exists():  # Whoever is at a camera now is somebody else.
+                raise UserError(f"{origin} is gone, or was live")
             if (table := listed_faces(origin, record["subject"], None)) is None:
                 return self.from_recordings(origin, record["subject"], None)
             return self.from_table(table, self.depth_scale)
@@ -272,7 +274,7 @@ def _hash(row: dict[str, str]) -> str:
 def is_unchanged(provenance: str) -> bool:
     """Whether the face came from pictures that are still as they were."""
     record = json.loads(provenance)
-    return "row" in record and _hash(record["row"]) == record["hash"]
+    return "row" in record and _hash(record["row"]) == record.get("hash")
 
 
 def _bytes_in(recording: Recording) -> int:

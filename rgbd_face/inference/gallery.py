@@ -22,6 +22,7 @@ from rgbd_face.inference.enroll import assess, keep_apart_simulated
 from rgbd_face.inference.enrolled_faces import FaceReader
 from rgbd_face.inference.gallery_model import (
     UNTRAINED,
+    BundleLost,
     chosen_model,
     default_model,
     model_of,
@@ -83,8 +84,13 @@ def gallery(
             _upgrade(
                 file, FaceReader(chosen, detector, settings, cleanup, batch_size), skip_missing
             )
-        chosen = model_of(file, chosen, trusted, device)
-        if changes and not file.settings.get("descriptor_hash"):
+        try:
+            chosen = model_of(file, chosen, trusted, device)
+        except BundleLost as error:
+            if chosen or (merge is not None and into is None):
+                raise
+            log.warning(f"warning: {error}")  # Names can be listed and changed without it.
+        if changes and chosen and not file.settings.get("descriptor_hash"):
             store_model(file, chosen)
         if rename is not None and to is not None:
             _rename(file, tidy_name(rename), tidy_name(to))
@@ -92,13 +98,15 @@ def gallery(
             file.require(tidy_name(str(merge)))
             file.require(tidy_name(into))
             file.rename(tidy_name(str(merge)), tidy_name(into))
-        elif merge is not None:
+        elif merge is not None and chosen:
             _add_gallery(file, Path(merge).expanduser(), chosen, trusted)
         if false_alarm:
             file.set(false_alarm=false_alarm, threshold=None)
-        people, name = _people(file), type(chosen.model.descriptor).__name__
+        people = _people(file)
         log.info(people.to_string(index=False) if len(people) else f"{gallery} holds nobody.")
-        log.info(f"Model: {name}.")
+        if chosen is None:
+            return {"people": people.to_dict("records"), "subjects": file.subjects(strangers=False)}
+        log.info(f"Model: {(name := type(chosen.model.descriptor).__name__)}.")
         state = assess(file, chosen, trusted)
         if changes:
             file.set(threshold=state["threshold"])

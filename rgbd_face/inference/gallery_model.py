@@ -25,6 +25,10 @@ Device = str | torch.device
 UNTRAINED = "This model has to be trained. Run train, and give what it writes as bundle=."
 
 
+class BundleLost(UserError):
+    """A gallery of format 1, which holds no copy of its model, cannot find it."""
+
+
 def chosen_model(
     bundle: Bundle | Path | None = None,
     embedder: Embedder | Path | None = None,
@@ -93,12 +97,11 @@ def model_of(
 
 
 def _format_1_bundle(gallery: Gallery, trusted: Sequence[str], device: Device) -> Bundle:
-    """A gallery of format 1 holds no copy of it."""
     for folder in filter(Path.is_dir, gallery.bundles):
         bundle = Bundle.load(folder, device, trusted)
         if bundle.format_1_hash == gallery.settings.get("format_1_hash", ""):
             return bundle
-    raise UserError(
+    raise BundleLost(
         f"{gallery.path} holds the features of a bundle that is no longer at "
         f"{' or '.join(map(str, gallery.bundles))}. Give that bundle=, or another model with "
         "`rgbd-face gallery upgrade=true`."

@@ -11,7 +11,7 @@ import pytest
 import torch
 from torch.nn.functional import normalize
 
-from rgbd_face import Bundle, UserError, forget
+from rgbd_face import Bundle, UserError, forget, gallery
 from rgbd_face.bundle import header
 from rgbd_face.enrolment import schema
 from rgbd_face.enrolment.store import open_gallery
@@ -56,6 +56,14 @@ def test_a_changed_gallery_keeps_its_faces_and_needs_its_bundle_no_more(folder):
         after, kept = file.templates(), before.of_people(set(rest))
     assert torch.equal(after.features, kept.features)
     assert torch.equal(after.quality, kept.quality)
+
+
+def test_a_gallery_of_format_1_is_listed_and_renamed_without_its_bundle(tmp_path):
+    path = shutil.copy(HERE / "v1/rise/people.db", tmp_path)
+    assert gallery(path, rename="kasparov-001", to="ann")["subjects"][0] == "ann"
+    with pytest.raises(UserError, match="Give that bundle="):
+        load_identifier(path)
+    assert load_identifier(path, HERE / "v1/rise/bundle").subjects[0] == "ann"
 
 
 def test_todays_formats_have_a_fixture():
