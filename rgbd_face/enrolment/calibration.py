@@ -18,7 +18,7 @@ from rgbd_face.recognition.matcher import Matcher, group_means
 from rgbd_face.structures.batch import Batch
 
 FALSE_ALARM = 0.05
-_MOST_PEOPLE = 2048
+_MOST_PEOPLE, _PEOPLE_PER_PASS = 2048, 256
 
 # People of one place, seen by one camera, are more alike than people at large: by about this much,
 # give or take the second figure, and by up to the third where both faces are poor.
@@ -27,9 +27,10 @@ _PLACE, _PLACE_DOUBT, _POOR_FACES = 0.07, 0.06, 0.3
 _OWN_LEVEL = 0.045
 # The prior's spread counts for as much as this many pairs of the gallery's.
 _PRIOR_PAIRS = 30
-# The highest scores, to which an exponential tail is fitted.
-_TAIL = 15
-# Degrees of freedom of the Student's t that stands for the tail until then.
+# The highest scores, to which an exponential tail is fitted; and the share of the rate that it
+# aims at, since an estimate of the rate itself would be over it half the time.
+_TAIL, _TAIL_CAUTION = 15, 0.8
+# Degrees of freedom of the Student's t that stands for the tail, before any gallery.
 _TAIL_FREEDOM = 12
 # One person's faces score at least this much above impostors' mean; and the chance that a gallery
 # of different people has a pair that is taken for one.
@@ -98,23 +99,28 @@ class ImpostorModel:
         return fisher(pooled) - self.doubt
 
     def same_people(self, people: Pooled) -> Tensor:
-        """(S, S) bool, true above the diagonal where two are too alike to be different people."""
+        """(P, 2) rows a < b that are too alike to be different people."""
         pairs = max(len(people) * (len(people) - 1) / 2, 1)
         limit = max(SAME_PERSON, -ndtri(_MISTAKEN / pairs) * math.hypot(self.spread, self.doubt))
-        scores = fisher(people.directions @ people.directions.T) - self.means(people, people)
-        return (scores > limit).triu(1)
+        found = []
+        for start in range(0, len(people), _PEOPLE_PER_PASS):
+            some, later = people[start : start + _PEOPLE_PER_PASS], people[start:]
+            scores = fisher(some.directions @ later.directions.T) - self.means(some, later)
+            found.append((scores > limit).triu(1).nonzero() + start)
+        return torch.cat(found)
 
     def updated(self, people: Pooled) -> Self:
         """The posterior, given that these are different people but for `same_people`."""
         people = people[spread_rows(len(people), _MOST_PEOPLE)]
-        cosines = people.directions @ people.directions.T
         if len(people) < 2:
             return self
+        cosines = people.directions @ people.directions.T
         faces = cosines * torch.outer(people.lengths, people.lengths)
         pairs = torch.ones_like(cosines, dtype=torch.bool).triu(1)
         # From the median, so that a gallery of lookalikes is not taken for one person.
         typical = float(fisher(faces[pairs].median())) if len(people) > 3 else self.level
-        pairs &= ~replace(self, level=max(self.level, typical)).same_people(people)
+        first, second = replace(self, level=max(self.level, typical)).same_people(people).T
+        pairs[first, second] = False
         if not (count := int(pairs.sum())):
             return self
         seen = float(fisher(faces[pairs].mean()))
@@ -135,9 +141,10 @@ class ImpostorModel:
     def margin(self, chance: float) -> float:
         """How far above its mean an impostor's score lies with this chance."""
         # Lookalikes make the tail heavier than a normal one. A large gallery shows how much.
-        freedom = _TAIL_FREEDOM + len(self.scores) / 8
+        # One person's scores go together, so it is people and not pairs that count as its sample.
+        freedom = _TAIL_FREEDOM + math.sqrt(2 * len(self.scores)) / 2
         normal = -float(stdtrit(freedom, chance)) * math.hypot(self.spread, self.doubt)
-        expected = len(self.scores) * chance
+        expected = len(self.scores) * chance * _TAIL_CAUTION
         tail = max(_TAIL, math.ceil(3 * expected))
         if len(self.scores) < 10 * tail:
             return normal

@@ -87,7 +87,7 @@ class Watchlist:
         names = self._everyone.subjects
         if self._impostors:
             everyone = Pooled.people(self.matcher, self._everyone)
-            pairs = self._impostors.same_people(everyone).nonzero().tolist()
+            pairs = self._impostors.same_people(everyone).tolist()
             return [(names[first], names[second]) for first, second in pairs]
         enough = len(names) > FEWEST_PEOPLE
         return held_out_scores(self._descriptor, self._everyone)[1] if enough else []

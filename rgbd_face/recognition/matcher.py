@@ -1,5 +1,6 @@
 """The one matcher: it names tracks in `predict`, and `train` and `evaluate` score it."""
 
+from collections.abc import Callable
 from typing import Self
 
 import torch
@@ -13,7 +14,7 @@ from rgbd_face.recognition.base import Classifier, Descriptor, Labelled
 _SHRINKAGE = 0.003
 # Small and dark faces resemble each other, whoever they are, so they must count for little.
 _QUALITY_POWER = 1.5
-_MOST_ROWS = 1024
+_MOST_ROWS, _ROWS_PER_PASS = 1024, 8192
 
 
 class Matcher(Classifier):
@@ -90,16 +91,27 @@ class Matcher(Classifier):
         The more a group's faces differ, the shorter it is.
         """
         quality = torch.ones_like(features[:, 0]) if quality is None else quality
-        return group_means(self.embed(features), groups, quality)
+        return group_means(features, groups, quality, self.embed)
 
     def forward(self, features: Tensor) -> Tensor:
         return self.embed(features) @ normalize(self.templates).T
 
 
-def group_means(values: Tensor, groups: Tensor, quality: Tensor) -> Tensor:
-    """(N, D) in (N,) groups that count from 0 -> (G, D) means, in which good faces count most."""
+def group_means(
+    values: Tensor,
+    groups: Tensor,
+    quality: Tensor,
+    change: Callable[[Tensor], Tensor] = Tensor.float,
+) -> Tensor:
+    """(N, D) in (N,) groups that count from 0 -> (G, D) means, in which good faces count most.
+
+    Args:
+        change: applied to the values first, some rows at a time.
+    """
     weights = quality[:, None].clamp(min=1e-3) ** _QUALITY_POWER
     sums = values.new_zeros(int(groups.max()) + 1, values.shape[1] + 1)
-    # Unlike index_add_, this adds in a fixed order on a GPU too.
-    sums.index_put_((groups,), torch.cat([values * weights, weights], dim=1), accumulate=True)
+    pieces = (whole.split(_ROWS_PER_PASS) for whole in (values, groups, weights))
+    for rows, group, weight in zip(*pieces, strict=True):
+        # Unlike index_add_, this adds in a fixed order on a GPU too.
+        sums.index_put_((group,), torch.cat([change(rows) * weight, weight], 1), accumulate=True)
     return sums[:, :-1] / sums[:, -1:].clamp(min=1e-12)

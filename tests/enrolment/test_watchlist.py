@@ -13,6 +13,8 @@ from rgbd_face.enrolment.templates import Templates
 from rgbd_face.enrolment.watchlist import Watchlist, open_set_rates
 from rgbd_face.recognition.base import Labelled
 from rgbd_face.recognition.matcher import Matcher
+from rgbd_face.recognition.pixels import Pixels
+from tests.fake_device import FAKE, FakeDevice
 
 SIZE = 64
 EMBEDDER = SimpleNamespace(impostors=(0.0, SIZE**-0.5))
@@ -129,3 +131,14 @@ def test_the_matcher_is_plain_cosine_and_is_what_train_reports():
             "fpir": (names["subject"][12:] != "").mean(),
         }
     )
+
+
+@pytest.mark.parametrize("descriptor", [EMBEDDER, Pixels()], ids=["prior", "held out"])
+def test_nothing_is_left_on_the_host(descriptor, monkeypatch):
+    monkeypatch.setattr(Pixels, "learns_identities", True)
+    people = directions(12)
+    gallery, probes = enrolled(faces_of(people, each=2), 2), faces_of(people)
+    expected = named(Watchlist(descriptor, gallery), probes, together=np.array([[0, 1]]))
+    with FakeDevice():
+        found = named(Watchlist(descriptor, gallery.to(FAKE)), probes, together=np.array([[0, 1]]))
+    pd.testing.assert_frame_equal(found, expected)
