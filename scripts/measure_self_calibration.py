@@ -76,7 +76,7 @@ def face_errors(faces: pd.DataFrame, true: Camera, used: Camera) -> np.ndarray:
     x, y = ((faces[f"{a}1"] + faces[f"{a}2"]).to_numpy() / 2 for a in "xy")
     x, y = x.astype(int).clip(0, true.color.width - 1), y.astype(int).clip(0, true.color.height - 1)
     points = true.color.rays()[y, x] * torch.tensor(faces["distance_m"].to_numpy()).float()[:, None]
-    points = (points - torch.tensor(true.translation)) @ torch.tensor(true.rotation)
+    points = (points - torch.tensor(true.translation)) @ torch.tensor(true.rotation).float()
     pixels = true.depth.project(points).round()
     seen = ((pixels >= 0) & (pixels < torch.tensor([true.depth.width, true.depth.height]))).all(1)
     (u, v), distance = pixels[seen].long().T, points[seen, 2:]
