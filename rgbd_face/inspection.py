@@ -181,7 +181,8 @@ def inspect(
 
     def run(recording: Recording, folder: Path) -> dict[str, Any]:
         summary = _inspect_one(recording.open(settings), folder, cleanup, examine, device)
-        write_json(folder / _SUMMARY, summary)
+        if not alone:
+            write_json(folder / _SUMMARY, summary)
         _report(summary)
         return summary
 
