@@ -66,7 +66,7 @@ def test_lens_keys_and_the_cleanup_group_share_the_word_depth(cli, tmp_path):
     [
         ("examine=0", "examine=0 is not allowed"),
         ("modalities=[colour]", "modalities=colour is not allowed"),
-        ("live.fps=60", "live.fps=60 is not allowed"),
+        ("turn=45", "turn=45 is not allowed"),
         ("calibration=nowhere", "calibration=nowhere does not exist"),
     ],
 )
