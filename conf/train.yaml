@@ -45,8 +45,8 @@ classify:
 # The phase of model=network.
 learn:
   _target_: rgbd_face.recognition.phase.Phase
-  epochs: 12
-  learning_rate: 0.005
+  epochs: 10
+  learning_rate: 0.004
   weight_decay: 0.05
   batch_size: 64
   skip: false

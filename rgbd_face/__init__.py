@@ -42,10 +42,10 @@ _NAMES = {
     "reporting.sweep_report": ["report"],
     "simulation.dataset": ["SimulatedFaces"],
     "simulation.recordings": ["simulate"],
-    "sources": ["SourceSettings", "find_recordings"],
+    "sources": ["SourceSettings", "find_recordings", "survey"],
     "training.commands": ["evaluate", "train"],
     "training.embedding": ["embed"],
-    "training.pretraining": ["fusion"],
+    "training.fusion": ["fusion"],
     "training.schedule": ["Schedule"],
 }
 _HOMES = {name: home for home, names in _NAMES.items() for name in names}

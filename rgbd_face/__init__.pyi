@@ -47,8 +47,9 @@ from rgbd_face.simulation.dataset import SimulatedFaces as SimulatedFaces
 from rgbd_face.simulation.recordings import simulate as simulate
 from rgbd_face.sources import SourceSettings as SourceSettings
 from rgbd_face.sources import find_recordings as find_recordings
+from rgbd_face.sources import survey as survey
 from rgbd_face.training.commands import evaluate as evaluate
 from rgbd_face.training.commands import train as train
 from rgbd_face.training.embedding import embed as embed
-from rgbd_face.training.pretraining import fusion as fusion
+from rgbd_face.training.fusion import fusion as fusion
 from rgbd_face.training.schedule import Schedule as Schedule

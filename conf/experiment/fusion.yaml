@@ -1,6 +1,5 @@
 # @package _global_
-# Trains all that model=fusion learns, at its default size, and tries it on a few simulated people.
-# Later runs with the same embedder and simulation keys find the weights in the cache.
+# Tries model=fusion on a few simulated people. Later runs find its shape network in the cache.
 defaults:
   - override /model: fusion
 

@@ -1,5 +1,5 @@
 # @package _global_
-# The same for a GPU: 3.5 GB of crops in host memory. These sizes are untried.
+# The same for a GPU. These sizes are untried.
 defaults:
   - fusion
   - _self_

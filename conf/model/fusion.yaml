@@ -1,8 +1,8 @@
 # @package _global_
-# Colour, depth and infrared networks in one vector, matched with turned views of the gallery.
+# A pretrained embedder, helped on poor pictures by an adapted copy and by depth.
 defaults:
   - /descriptor: fusion
-  - /classifier: soft_nearest
+  - /classifier: matcher
 
 model:
   _target_: rgbd_face.recognition.recognizer.Recognizer

@@ -93,9 +93,7 @@ class Augmenter(nn.Module):
     def _exposed(self, rgb: Tensor, generator: torch.Generator) -> Tensor:
         if not self.colour and self.blur == 1:
             return rgb
-        # Noise for every pixel is too much to draw on the host.
-        seed = int(torch.randint(2**62, (), generator=generator))
-        draws = Draws(len(rgb), torch.Generator(rgb.device).manual_seed(seed))
+        draws = Draws.seeded(len(rgb), rgb.device, generator)
         if self.colour:
             rgb = relight(rgb, draws) * draws.uniform(-self.colour, self.colour, channels=3).exp()
         return blur_colour(rgb, draws.between(1, self.blur), draws) if self.blur > 1 else rgb

@@ -1,18 +1,20 @@
 """What distance, poor light and a coarse sensor do to a face crop, drawn from wide ranges."""
 
 import math
+from typing import Self
 
 import torch
 from torch import Tensor
+from torch.nn.functional import interpolate
 
 from rgbd_face.ops.regions import crop_grid
 from rgbd_face.structures.faces import FACE_DISTANCE
 
-# Sensor pixels across a crop, which is about 1.7 faces wide.
-_FEW_PIXELS, _MANY_PIXELS = (16, 56), (56, 96)
+# Sensor pixels across a crop, which is about 1.4 faces wide.
+_FEW_PIXELS, _MANY_PIXELS = (15, 40), (36, 112)
 # Exposure, where 1 is as captured, and noise in levels of 255.
-_DIM, _BRIGHT, _NOISE = (0.03, 0.5), (0.5, 1.4), (0.5, 6)
-_DEPTH_PIXELS, _DEPTH_STEP, _DEPTH_NOISE = (28, 160), (0.0005, 0.014), (0.0001, 0.003)
+_DIM, _BRIGHT, _NOISE = (0.04, 0.3), (0.4, 1.3), (1, 5)
+_DEPTH_PIXELS, _DEPTH_STEP, _DEPTH_NOISE = (24, 128), (0.0005, 0.014), (0.0001, 0.003)
 
 
 class Draws:
@@ -20,6 +22,12 @@ class Draws:
 
     def __init__(self, count: int, generator: torch.Generator) -> None:
         self.count, self.generator = count, generator
+
+    @classmethod
+    def seeded(cls, count: int, device: torch.device, host: torch.Generator | None = None) -> Self:
+        """On `device`, since noise for every pixel is too much to draw on the `host`."""
+        seed = int(torch.randint(2**62, (), generator=host))
+        return cls(count, torch.Generator(device).manual_seed(seed))
 
     def uniform(self, low: float = 0, high: float = 1, channels: int = 1) -> Tensor:
         empty = torch.empty(self.count, channels, 1, 1, device=self.generator.device)
@@ -51,14 +59,22 @@ def relight(rgb: Tensor, draws: Draws) -> Tensor:
     return lit.clamp(0, 255) * (rgb > 0).any(1, keepdim=True)
 
 
+def blend_faces(rgb: Tensor, draws: Draws) -> Tensor:
+    """(N, 3, S, S) aligned faces -> new ones, each made of patches of itself and the one before."""
+    size = rgb.shape[-1]
+    patches = draws.noise(rgb.new_empty(len(rgb), 1, 4, 2))
+    patches = interpolate(torch.cat([patches, patches.flip(3)], dim=3), size, mode="bilinear")
+    return rgb.lerp(rgb.roll(1, dims=0), (1.5 * patches).sigmoid())
+
+
 def degrade_colour(rgb: Tensor, draws: Draws) -> Tensor:
-    """(N, 3, S, S) from 0 to 255 as a small, a dark or a fair picture; one in ten is both."""
+    """(N, 3, S, S) from 0 to 255 as a small or a dark picture; one in ten is both."""
     kind = draws.uniform()
-    is_small, is_dark = kind < 0.45, (kind > 0.35) & (kind < 0.8)
+    is_small, is_dark = kind < 0.6, kind > 0.5
     pixels = draws.between(*_FEW_PIXELS).where(is_small, draws.between(*_MANY_PIXELS))
     gain = draws.between(*_DIM).where(is_dark, draws.between(*_BRIGHT))
     step = (rgb.shape[-1] / pixels).clamp(min=1)
-    down, across = (_shrinking(rgb, step, step * draws.between(0.25, 0.8)) for _ in range(2))
+    down, across = (_shrinking(rgb, step, step * draws.between(0.2, 0.65)) for _ in range(2))
     sensed = down @ rgb @ across.mT * gain
     # Demosaicing and compression leave noise that the channels partly share.
     shared = draws.uniform(-1, 0.8).relu()

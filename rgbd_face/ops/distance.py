@@ -12,9 +12,17 @@ _CPU_BLOCK, _GPU_BLOCK = 2**18, 2**26
 
 
 def similarity(probes: Tensor, gallery: Tensor, metric: Metric) -> Tensor:
-    """(P, D) and (G, D) -> (P, G): the cosine, or minus the distance, so higher is more alike.
+    """The cosine, or minus a distance, so that higher is always more alike.
 
-    Chi-square is half the sum of (a - b)^2 / (|a| + |b|), which is defined for signed features too.
+    Args:
+        probes, gallery: (P, D) and (G, D).
+        metric: chi-square is half the sum of (a - b)^2 / (|a| + |b|), so signs may differ.
+
+    Returns:
+        (P, G).
+
+    >>> similarity(torch.tensor([[3.0, 4]]), torch.eye(2), "cosine")
+    tensor([[0.6000, 0.8000]])
     """
     if metric == "cosine":
         return (normalize(probes) @ gallery.T).div_(gallery.norm(dim=1).clamp(min=1e-12))

@@ -13,7 +13,19 @@ _TAN_22, _TAN_67 = math.tan(math.pi / 8), math.tan(3 * math.pi / 8)
 
 
 def canny(pictures: Tensor, low: int, high: int) -> Tensor:
-    """(N, H, W) uint8 -> (N, H, W) bool. Only pixels that could be steep are visited."""
+    """Canny's (1986) edges. Only pixels that could be steep are visited.
+
+    Args:
+        pictures: (N, H, W) uint8.
+        low, high: an edge starts at a gradient above `high`, and goes on while it is above `low`.
+
+    Returns:
+        (N, H, W) bool.
+
+    >>> step = torch.tensor([0, 0, 200, 200], dtype=torch.uint8).repeat(1, 3, 1)
+    >>> canny(step, 50, 150)[0, 1].tolist()
+    [False, True, False, False]
+    """
     framed = replicate(pictures, 1)
     shape, width = framed.shape, framed.shape[2]
     # The summed magnitude is at most six times the range of a pixel's neighbourhood.

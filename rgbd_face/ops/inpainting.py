@@ -5,9 +5,14 @@ from torch.nn.functional import avg_pool2d, interpolate
 
 
 def inpaint(images: Tensor, valid: Tensor) -> Tensor:
-    """Fill (N, C, H, W) smoothly from its `valid` pixels, which stay. With none, an image is 0.
+    """Fill holes smoothly, from a copy of half the size whose own were filled the same way.
 
-    A hole takes its value from a copy of half the size, whose own holes were filled the same way.
+    Args:
+        images: (N, C, H, W).
+        valid: (N, C, H, W) bool. These pixels stay. With none, an image is 0.
+
+    Returns:
+        (N, C, H, W).
 
     >>> import torch
     >>> row = torch.tensor([[[[3.0, 0, 0, 3]]]])

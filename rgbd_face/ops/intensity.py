@@ -13,7 +13,17 @@ _IR_WHITE = 2.0
 
 
 def to_unit_range(crops: Tensor, modality: Modality) -> Tensor:
-    """Crops as `Faces` holds them -> (N, 1, S, S) in 0 to 1. Near is bright and a hole is 0."""
+    """One modality as a grey picture. Near is bright, and a hole is 0.
+
+    Args:
+        crops: (N, C, S, S) as `Faces` holds that modality.
+
+    Returns:
+        (N, 1, S, S) from 0 to 1.
+
+    >>> to_unit_range(torch.tensor([[[[0.0, 0.94, 1.12]]]]), "depth").round().flatten().tolist()
+    [0.0, 1.0, 0.0]
+    """
     if modality == "rgb":
         return rgb_to_grayscale(crops / 255)
     if modality == "ir":
@@ -23,5 +33,15 @@ def to_unit_range(crops: Tensor, modality: Modality) -> Tensor:
 
 
 def standardise(images: Tensor) -> Tensor:
-    """Give each (C, H, W) image mean 0 and deviation 1. A flat one becomes 0."""
+    """Give each image mean 0 and deviation 1, so that exposure is no feature.
+
+    Args:
+        images: (N, C, H, W) float.
+
+    Returns:
+        The same shape. A flat image becomes 0.
+
+    >>> standardise(torch.tensor([[[[10.0, 30]]]])).round().flatten().tolist()
+    [-1.0, 1.0]
+    """
     return torch.nn.functional.layer_norm(images, images.shape[1:], eps=1e-6)

@@ -19,7 +19,14 @@ UNIFORM_BINS = 59
 
 
 def lbp(images: Tensor, radius: float = 1) -> Tensor:
-    """A bit is set where the ring, interpolated `radius` pixels away, is no darker than its centre.
+    """A bit is set where the ring is no darker than its centre.
+
+    Args:
+        images: (N, 1, H, W) float.
+        radius: of the ring, in pixels. Its points are interpolated.
+
+    Returns:
+        (N, H, W) uint8.
 
     >>> int(lbp(torch.tensor([[[[0.0, 1, 2]]]]))[0, 0, 1]) == 0b11000111
     True
@@ -41,9 +48,15 @@ def three_patch_lbp(images: Tensor, radius: int = 2, patch: int = 3, step: int =
     """Bit i is set where ring patch i is less like the central patch than patch i + `step` is.
 
     Args:
-        images: in 0 to 1.
+        images: (N, 1, H, W) in 0 to 1.
         radius: of the ring, in pixels. Patches are centred on the nearest whole pixel.
         patch: their odd side, in pixels.
+
+    Returns:
+        (N, H, W) uint8.
+
+    >>> int(three_patch_lbp(torch.ones(1, 1, 8, 8)).max())
+    0
     """
     distance = _patch_distances(images, radius, patch)
     to_centre = [distance(place, (0, 0)) for place in _ring(radius)]
@@ -53,8 +66,18 @@ def three_patch_lbp(images: Tensor, radius: int = 2, patch: int = 3, step: int =
 def four_patch_lbp(
     images: Tensor, radii: tuple[int, int] = (4, 5), patch: int = 3, step: int = 1
 ) -> Tensor:
-    """Four bits. Patch i of one ring is paired with patch i + `step` of the other, and bit i is
-    set where that pair is less alike than the pair opposite. Units are `three_patch_lbp`'s.
+    """Bit i of four is set where pair i is less alike than the pair opposite.
+
+    Args:
+        images, patch: as in `three_patch_lbp`.
+        radii: of the inner and the outer ring, in pixels.
+        step: patch i of one ring is paired with patch i + `step` of the other.
+
+    Returns:
+        (N, H, W) uint8 below 16.
+
+    >>> bool(four_patch_lbp(torch.rand(1, 1, 16, 16)).max() < 16)
+    True
     """
     distance = _patch_distances(images, max(radii), patch)
     inner, outer = _ring(radii[0]), _ring(radii[1])
@@ -64,7 +87,17 @@ def four_patch_lbp(
 
 
 def uniform_labels(codes: Tensor) -> Tensor:
-    """Number the 58 codes with at most one run of set bits around the ring. All others get 58."""
+    """Number the 58 codes with at most one run of set bits around the ring.
+
+    Args:
+        codes: uint8, from `lbp`.
+
+    Returns:
+        The same shape. All other codes get 58.
+
+    >>> uniform_labels(torch.tensor([0, 0b01010101], dtype=torch.uint8)).tolist()
+    [0, 58]
+    """
     every = torch.arange(256, device=codes.device)
     bits = every[:, None] >> every[:_POINTS] & 1
     is_uniform = (bits != bits.roll(1, 1)).sum(1) <= 2

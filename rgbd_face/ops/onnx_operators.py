@@ -212,6 +212,8 @@ def _clip(
 
 
 def _prelu(x: Tensor, slope: Tensor) -> Tensor:
+    if x.requires_grad and x.is_cpu:  # There, the gradient of torch's own is not vectorised.
+        return x.relu().lerp(x, slope.to(x.dtype))
     if slope.numel() == 1 or (slope.numel() == x.shape[1] and math.prod(slope.shape[2:]) == 1):
         return F.prelu(x, slope.flatten().to(x.dtype))
     return x.where(x > 0, x * slope)

@@ -34,7 +34,18 @@ def window_sums(values: Tensor, size: int, axis: int) -> Tensor:
 
 
 def median(pictures: Tensor, size: int) -> Tensor:
-    """The median of each window of odd `size`, from 3 up. The border is repeated outwards."""
+    """The median of each window. The border is repeated outwards.
+
+    Args:
+        pictures: (N, H, W).
+        size: the window's odd side, from 3 up.
+
+    Returns:
+        (N, H, W) of the same type.
+
+    >>> median(torch.tensor([[[1, 9, 1, 1]]], dtype=torch.uint8), 3).tolist()
+    [[[1, 1, 1, 1]]]
+    """
     framed, (count, height, width) = replicate(pictures, size // 2), pictures.shape
     rows = max(size, (_GPU_BAND if pictures.is_cuda else _CPU_BAND) // max(1, count * width))
     bands = (framed[:, top : top + rows + size - 1] for top in range(0, height, rows))

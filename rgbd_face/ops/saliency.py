@@ -20,7 +20,17 @@ _ROUNDING = 1e-5
 
 
 def saliency(rgb: Tensor) -> Tensor:
-    """(N, 3, H, W) uint8 -> (N, 1, H/2, W/2) float32 in 0 to 1; larger stands out more."""
+    """How much each place stands out from its surroundings in brightness, colour and direction.
+
+    Args:
+        rgb: (N, 3, H, W) uint8.
+
+    Returns:
+        (N, 1, H/2, W/2) float32 from 0 to 1.
+
+    >>> saliency(torch.zeros(2, 3, 64, 64, dtype=torch.uint8)).shape
+    torch.Size([2, 1, 32, 32])
+    """
     image, bank, levels = rgb / 255, _gabor_bank(rgb.device), {}
     for level in range(1, max(_CENTRES) + max(_SURROUNDS) + 1):
         size = [max(1, side // 2) for side in image.shape[-2:]]

@@ -18,6 +18,10 @@ def grid_sift(images: Tensor, patch: int, grid: int) -> Tensor:
 
     Returns:
         (N, grid * grid, 128) float32, row by row. Each has unit length unless its patch is flat.
+
+    >>> import torch
+    >>> grid_sift(torch.rand(2, 1, 64, 64), patch=16, grid=5).shape
+    torch.Size([2, 25, 128])
     """
     count, spare = len(images), images.shape[-1] - patch
     if count == 0:

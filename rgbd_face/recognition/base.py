@@ -2,7 +2,8 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import ClassVar, NamedTuple
+from types import MappingProxyType
+from typing import NamedTuple
 
 from torch import Tensor, nn
 
@@ -31,7 +32,7 @@ class Trainable(nn.Module):
     """A part with a loss lists its `phases`, and gives a `Task` for each."""
 
     # In order, with the settings that each has unless the schedule gives others.
-    phases: ClassVar[Mapping[str, Phase]] = {}
+    phases: Mapping[str, Phase] = MappingProxyType({})
 
     def task(self, phase: str) -> Task:
         raise NotImplementedError(f"{type(self).__name__} lists the phase {phase}, and no task.")
@@ -48,6 +49,8 @@ class Descriptor(Trainable, ABC):
     is_light = False
     # True if it is trained with labels, so that those people look further apart than strangers.
     learns_identities = False
+    # The extent of its crops unless another is asked for, as a multiple of the face box.
+    crop_scale = 1.0
     # `fit` gets no more of the training faces than this, evenly spread.
     most_fit_faces: int | None = None
 
@@ -83,6 +86,9 @@ class Descriptor(Trainable, ABC):
 
     def fit(self, faces: Faces) -> None:
         """Before any phase, learn what needs no loss from the training faces, on the CPU."""
+
+    def finish(self, faces: Faces) -> None:
+        """After the last phase, with the faces that `fit` got."""
 
     @abstractmethod
     def forward(self, faces: Faces) -> Tensor:

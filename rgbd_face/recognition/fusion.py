@@ -1,80 +1,88 @@
-"""Colour, depth and infrared as one vector, whose cosine is a weighted sum of five streams'."""
+"""A pretrained embedder, helped where its picture is poor by an adapted copy and by depth."""
 
-from collections import defaultdict
-from collections.abc import Callable
-from dataclasses import replace
-from typing import Annotated, Literal, get_args
+import copy
+import logging
+from typing import Any
 
-import numpy as np
 import torch
-from pydantic import Field, NonNegativeFloat, NonNegativeInt, PositiveInt
-from torch import Tensor, nn
+from pydantic import NonNegativeFloat, PositiveInt
+from torch import Tensor
 from torch.nn.functional import normalize
 
 from rgbd_face.errors import UserError
-from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.degradation import Draws
-from rgbd_face.ops.head_crops import SIZE, head_cropper, resize, resize_depth
-from rgbd_face.ops.turning import HeadTurner, imagine_views
+from rgbd_face.ops.exposure import darkness_and_blur, expose, face_level
+from rgbd_face.ops.relief import relief_maps, resize, resize_depth
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
-from rgbd_face.recognition.embedder import Embedder, infrared_as_colour
+from rgbd_face.recognition.distillation import Distillation
+from rgbd_face.recognition.embedder import Embedder, Embedding, infrared_as_colour
+from rgbd_face.recognition.phase import Phase
 from rgbd_face.recognition.pictures import Modalities
-from rgbd_face.recognition.streams import LEARNT_SIZE, FaceWindow, HeadNetworks
-from rgbd_face.recognition.whitening import WithinPersonWhitening
+from rgbd_face.recognition.shape import (
+    FEATURES,
+    SIDE,
+    ShapeIdentification,
+    SmallNetwork,
+    Wccn,
+    both_ways,
+    present,
+    sensed_relief,
+)
+from rgbd_face.recognition.task import Task
 from rgbd_face.structures import Faces
-from rgbd_face.structures.faces import MODALITIES, Modality
+from rgbd_face.structures.faces import MODALITIES, Modality, simulated_rows
 
-Stream = Literal["embedder", "adapted", "appearance", "shape", "infrared"]
-STREAMS: tuple[Stream, ...] = get_args(Stream)
-WEIGHTS: dict[Stream, float] = dict(zip(STREAMS, (1.0, 0.5, 0.9, 0.4, 0.5), strict=True))
-# How faces vary is as well known from this many people as from more.
-_MOST_PEOPLE = 100
+log = logging.getLogger(__name__)
+
+HEADS = Phase(epochs=4, steps=2000, learning_rate=3e-3, weight_decay=0.05, batch_size=64)
+ADAPTING = Phase(epochs=4, steps=1000, learning_rate=1e-3, weight_decay=0, batch_size=16)
+# The adapted copy's share of a blurred face's vector. Of a dark face's it has all.
+_BLURRED_SHARE = 0.65
+# Colour below this level, of 255, shows less than infrared does.
+_BLACK = 5
+# The deviation of impostors' cosines for which `depth_weight` is stated.
+_USUAL_DEVIATION = 0.09
+# Depth's WCCN is fitted on this many views of each face, and its prior counts for as many faces.
+_VIEWS = 16
 
 
-class FusedStreams(Descriptor):
-    """A face may lack any modality: its streams are then 0, and infrared stands in for colour.
+class Fusion(Descriptor):
+    """On a good colour picture, the embedder's own vector for it and its mirror image.
 
-    `rgbd_face.fusion` builds one that can be fitted.
+    A face may lack any modality. `rgbd_face.fusion` builds one that can be trained.
 
     Args:
-        modalities: those to use, where a face has them.
-        weights: of each stream's cosine.
-        full_trust: the embedder's stream fades when its cosine with the adapted one is below this,
-            as it is on a poor picture. 0 never fades it.
-        views: imagined views of each training person, on which whitening is fitted. With 0,
-            nothing is learnt from them.
-        width: channels in the first layer of the head networks.
-        recipe: a hash of how the networks are trained, so that runs and caches can tell.
+        modalities: those to use, where a face has them. Infrared stands in for black colour.
+        depth_weight: of the shape network's cosine, beside 1 for colour's.
+        width: channels in the shape network's first layer.
+        heads, adapting: the phases of the shape network, and of the embedder's copy.
+        identities: a data set of synthetic people, for the first.
+        faces: a data set of real faces for the second; by default the training rows.
     """
 
-    needs_whitening = False
+    unsaved = ("heads", "adapting", "identities", "faces")
+    needs_whitening, most_fit_faces = False, 128
 
     @checked
     def __init__(
         self,
         embedder: Embedder,
         modalities: Modalities = MODALITIES,
-        weights: dict[Stream, NonNegativeFloat] | None = None,
-        full_trust: Annotated[float, Field(ge=0, le=1)] = 0.7,
-        views: NonNegativeInt = 20,
+        depth_weight: NonNegativeFloat = 0.3,
         width: PositiveInt = 32,
-        recipe: str = "",
+        heads: Phase = HEADS,
+        adapting: Phase = ADAPTING,
+        identities: Any = None,
+        faces: Any = None,
     ) -> None:
         super().__init__()
-        self.modalities, self.weights = modalities, WEIGHTS | (weights or {})
-        self.full_trust, self.views, self.width, self.recipe = full_trust, views, width, recipe
-        self.original, self.adapted = FaceWindow(embedder), FaceWindow(embedder)
-        self.heads = HeadNetworks(width)
-        self.whitening = nn.ModuleDict({name: WithinPersonWhitening() for name in STREAMS})
-        # Trains the networks, given the training faces. It needs the simulator, so it is lent.
-        self.pretrain: Callable[[FusedStreams, Faces], None] | None = None
-        self.eval()
-
-    @property
-    def embedder(self) -> Embedder:
-        return self.original.embedder
+        self.embedder, self.adapted = embedder, copy.deepcopy(embedder)
+        self.modalities, self.depth_weight, self.width = modalities, depth_weight, width
+        self.heads, self.adapting, self.identities, self.faces = heads, adapting, identities, faces
+        self.shape, self.wccn = SmallNetwork(3, width), Wccn(FEATURES)
+        self.phases = {"heads": heads, "adapting": adapting}
 
     @property
     def inputs(self) -> tuple[Modality, ...]:
@@ -84,104 +92,86 @@ class FusedStreams(Descriptor):
     def reads(self) -> tuple[Modality, ...]:
         return self.modalities
 
+    @property
+    def impostors(self) -> tuple[float, float] | None:
+        return None if self.modalities == ("depth",) else self.embedder.prior
+
     def cropper(self, asked: Cropper) -> Cropper:
-        return head_cropper(asked.depth)
-
-    def augmenter(self, asked: Augmenter | None) -> Augmenter:
-        asked = asked or Augmenter()
-        return HeadTurner(asked.yaw, asked.pitch, asked.roll)
-
-    def train(self, mode: bool = True) -> "FusedStreams":
-        """A classifier's Trainer must not wake the batch norms, which only lessons move."""
-        return super().train(False)
+        return Embedding(self.embedder).cropper(asked)
 
     def fit(self, faces: Faces) -> None:
-        self._used(faces)
-        if self.pretrain:
-            self.pretrain(self, faces)
-        self._require_pretraining()
-        if self.views:
-            self.whiten(faces, self.views, torch.initial_seed())
+        """Drop what these faces cannot teach, and draw the shape network's first weights."""
+        self._require_any(faces)
+        if faces.depth is None or "depth" not in self.modalities or not self.depth_weight:
+            self.modalities = tuple(name for name in self.modalities if name != "depth")
+            self.phases = {"adapting": self.adapting}
+        elif self.identities is None:
+            raise UserError("To learn depth, build this descriptor with rgbd_face.fusion.")
+        else:
+            if self.identities.photos and simulated_rows(faces.labels).any():
+                log.info("The portraits may be the people under test, so fusion does not use them.")
+                self.identities = self.identities.without_photos()
+            self.pretrained_on = self.identities.name
+            self.modalities = ("depth",) if faces.modalities == ("depth",) else self.modalities
+        if "rgb" not in self.modalities or (faces.rgb is None and self.faces is None):
+            self.phases = {name: phase for name, phase in self.phases.items() if name == "heads"}
+        with torch.random.fork_rng([]):  # Its own seed, so that every run shares one network.
+            torch.manual_seed(getattr(self.identities, "seed", 0))
+            self.shape.load_state_dict(SmallNetwork(3, self.width).state_dict())
+
+    def task(self, phase: str) -> Task:
+        if phase == "heads":
+            return ShapeIdentification(self.shape, self.identities)
+        return Distillation(self.embedder, self.adapted, self.faces or "train")
 
     @torch.no_grad()
-    def whiten(self, faces: Faces, views: int, seed: int) -> None:
-        """Update each stream's whitening on turned and degraded views of labelled `faces`."""
-        assert faces.labels is not None
-        device, rng = self.original.grid.device, np.random.default_rng(seed)
-        people = list(faces.labels.groupby("subject").indices.values())
-        people = [people[number] for number in rng.permutation(len(people))[:_MOST_PEOPLE]]
-        draws = Draws(len(people), torch.Generator(device).manual_seed(seed))
-        turns, seen = torch.Generator().manual_seed(seed + 1), defaultdict(list)
-        for _ in range(max(views, 2)):
-            some = self._used(faces[[int(rng.choice(own)) for own in people]]).to(device)
-            for name, vectors in self._streams(imagine_views(some, turns, draws)).items():
-                seen[name].append(vectors)
-        for name, parts in seen.items():
-            vectors = torch.stack(parts, dim=1)
-            if (complete := vectors.any(2).all(1)).any():
-                self.whitening[name].update(vectors[complete])  # type: ignore[operator]
+    def finish(self, faces: Faces) -> None:
+        """Real sensors differ from the simulator's in ways that every face then shares."""
+        if "depth" in self.modalities and faces.depth is not None:
+            depth = faces.depth[present(faces.depth)[:, 0]].to(self.wccn.centre.device)
+            draws = Draws.seeded(len(depth), depth.device)
+            views = [both_ways(self.shape, sensed_relief(depth, draws)) for _ in range(_VIEWS)]
+            if len(depth):
+                self.wccn.fit(torch.stack(views, dim=1), prior=2)
 
     def forward(self, faces: Faces) -> Tensor:
-        self._require_pretraining()
-        faces = self._used(faces)
-        sample = next(iter(faces.tensors().values()))
-        if sample.shape[-1] != SIZE:
-            raise UserError("model=fusion needs its own crops. Cut them with its bundle's cropper.")
-        blocks = {
-            name: self.whitening[name](vectors) * _has(vectors[..., None, None])
-            for name, vectors in self._streams(faces).items()
-        }
-        if self.full_trust and "embedder" in blocks:
-            agreement = (blocks["embedder"] * blocks["adapted"]).sum(1, keepdim=True)
-            blocks["embedder"] = blocks["embedder"] * (agreement / self.full_trust).clamp(0, 1)
-        parts = []
-        for name in STREAMS:
-            absent = self.whitening[name].get_buffer("centre").expand(sample.shape[0], -1) * 0
-            parts.append(blocks.get(name, absent) * self.weights[name] ** 0.5)
-        return normalize(torch.cat(parts, dim=1))
+        self._require_any(faces)
+        rgb, depth, ir = (getattr(faces, n) if n in self.modalities else None for n in MODALITIES)
+        some = next(crops for crops in (rgb, depth, ir) if crops is not None)
+        blank = torch.zeros_like(some[:, :1], dtype=torch.float32)
+        rgb = blank.expand(-1, 3, -1, -1) if rgb is None else rgb.float()
+        if ir is not None:
+            is_black = (face_level(rgb) < _BLACK) & present(ir)[..., None, None]
+            rgb = infrared_as_colour(ir).where(is_black, rgb)
+        blocks = [] if self.modalities == ("depth",) else [self._colour(rgb) * present(rgb)]
+        if "depth" in self.modalities:
+            relief = relief_maps(resize_depth(blank if depth is None else depth, SIDE))
+            weight = self.depth_weight * self.embedder.prior[1] / _USUAL_DEVIATION
+            blocks.append(self.wccn(both_ways(self.shape, relief)) * present(relief) * weight**0.5)
+        return normalize(torch.cat(blocks, dim=1))
 
-    def _streams(self, faces: Faces) -> dict[Stream, Tensor]:
-        """(N, D) for each stream that these faces could have; 0 for a face that does not."""
-        streams: dict[Stream, Tensor] = {}
-        rgb = None if faces.rgb is None else faces.rgb.float()
-        if faces.ir is not None:
-            grey = infrared_as_colour(faces.ir)
-            streams["infrared"] = self.adapted(resize(grey, LEARNT_SIZE)) * _has(grey)
-            rgb = grey if rgb is None else rgb.where(_has(rgb)[..., None, None], grey)
-        if faces.depth is not None:
-            relief = self.heads.relief(resize_depth(faces.depth, LEARNT_SIZE))
-            streams["shape"] = _both_ways(self.heads.shape, relief) * _has(relief)
-        if rgb is not None:
-            small, has_colour = resize(rgb, LEARNT_SIZE), _has(rgb)
-            if faces.depth is None:
-                relief = self.heads.relief(torch.zeros_like(small[:, :1]))
-            both = self.heads.with_colour(relief, small)
-            streams["appearance"] = _both_ways(self.heads.appearance, both) * has_colour
-            streams["embedder"] = self.original(rgb) * has_colour
-            # Mirrored, so that the two embedders' errors have less in common.
-            streams["adapted"] = self.adapted(small.flip(3)) * has_colour
-        return streams
+    def _colour(self, rgb: Tensor) -> Tensor:
+        rgb = resize(rgb, self.embedder.size)
+        dark, blurred = darkness_and_blur(rgb)
+        share = dark.maximum(_BLURRED_SHARE * blurred)
+        original = _where_needed(self.embedder, rgb, 1 - share)
+        return normalize(original + _where_needed(self.adapted, expose(rgb), share))
 
-    def _used(self, faces: Faces) -> Faces:
+    def _require_any(self, faces: Faces) -> None:
         if not set(faces.modalities) & set(self.modalities):
             raise UserError(
                 f"These faces have no {' or '.join(self.modalities)}. Add "
                 f"{' or '.join(faces.modalities)} to descriptor.modalities."
             )
-        return replace(faces, **{name: None for name in MODALITIES if name not in self.modalities})
-
-    def _require_pretraining(self) -> None:
-        if not self.whitening["embedder"].is_fitted:
-            raise UserError(
-                "The networks of this descriptor are untrained. Build it with rgbd_face.fusion, "
-                "and fit it or give it to train."
-            )
 
 
-def _has(maps: Tensor) -> Tensor:
-    """(N, C, H, W) -> (N, 1) bool. A modality that a face lacks is all 0."""
-    return maps.abs().flatten(1).amax(1, keepdim=True) > 0
-
-
-def _both_ways(network: nn.Module, maps: Tensor) -> Tensor:
-    return normalize(network(maps) + network(maps.flip(3)))
+def _where_needed(embedder: Embedder, rgb: Tensor, share: Tensor) -> Tensor:
+    """(N, D) unit vectors times their (N, 1) `share`. A CPU skips the faces whose share is 0."""
+    if not rgb.is_cpu or torch.compiler.is_compiling():
+        return both_ways(embedder, rgb) * share
+    rows = (share[:, 0] > 0).nonzero()[:, 0]
+    vectors = both_ways(embedder, rgb[rows] if len(rows) else rgb[:1])
+    return (
+        vectors.new_zeros(len(rgb), vectors.shape[1]).index_put_((rows,), vectors[: len(rows)])
+        * share
+    )

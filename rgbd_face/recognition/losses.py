@@ -60,7 +60,7 @@ class ArcFace(Softmax):
 
     @checked
     def __init__(
-        self, num_classes: int, embedding_size: int, scale: PositiveFloat = 30, margin: Margin = 0.3
+        self, num_classes: int, embedding_size: int, scale: PositiveFloat = 30, margin: Margin = 0.4
     ) -> None:
         super().__init__(num_classes, embedding_size, scale)
         self.margin = margin
@@ -84,7 +84,7 @@ class AdaFace(Softmax):
         num_classes: int,
         embedding_size: int,
         scale: PositiveFloat = 30,
-        margin: Margin = 0.3,
+        margin: Margin = 0.4,
         concentration: PositiveFloat = 0.333,
     ) -> None:
         super().__init__(num_classes, embedding_size, scale)

@@ -1,7 +1,7 @@
 """VaNaND's network: one modality in, another out (Chowdhury 2016, section 3.2)."""
 
 import logging
-from typing import Annotated, ClassVar, Literal, cast
+from typing import Annotated, Literal, cast
 
 import torch
 from pydantic import Field, PositiveFloat, PositiveInt
@@ -39,7 +39,7 @@ class CrossModalMapping(Descriptor):
         shuffle_targets: train on other faces' targets, as a control.
     """
 
-    phases: ClassVar = dict.fromkeys(("pretrain", "finetune"), Phase(4, learning_rate=3e-3))
+    phases = dict.fromkeys(("pretrain", "finetune"), Phase(4, learning_rate=3e-3))
     is_light, most_fit_faces = True, 1
 
     @checked

@@ -2,7 +2,8 @@
 
 import copy
 from collections.abc import Callable
-from typing import Any, ClassVar
+from types import MappingProxyType
+from typing import Any
 
 import torch
 from pydantic import PositiveInt
@@ -41,9 +42,10 @@ class Network(Descriptor):
         loss: builds the loss. It is given `num_classes` and `embedding_size` if it takes them.
     """
 
-    phases: ClassVar = {"learn": Phase(12, learning_rate=5e-3, weight_decay=0.05, batch_size=64)}
+    phases = MappingProxyType({"learn": Phase(10, 4e-3, weight_decay=0.05, batch_size=64)})
     unsaved = ("loss",)
     needs_whitening, learns_identities, most_fit_faces = False, True, 2
+    crop_scale = 0.8  # Given hair, a network learns it, and hair changes from day to day.
 
     @checked
     def __init__(

@@ -1,6 +1,7 @@
 """A neural classifier, trained in the classify phase."""
 
-from typing import Annotated, ClassVar
+from types import MappingProxyType
+from typing import Annotated
 
 import torch
 from pydantic import Field, PositiveInt
@@ -30,7 +31,7 @@ class NeuralClassifier(Classifier):
         smoothing: share of each label spread over the other people.
     """
 
-    phases: ClassVar = {"classify": Phase(20, learning_rate=3e-3)}
+    phases = MappingProxyType({"classify": Phase(20, learning_rate=3e-3)})
     images_per_person = 250
     mean: Tensor
     projection: Tensor

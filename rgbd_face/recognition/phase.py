@@ -14,6 +14,7 @@ class Phase:
     weight_decay: on the weights and not the biases, as AdamW scales it.
     skip: do not train. With a checkpoint, its weights are used as they are.
     checkpoint: weights to start from, as an earlier run wrote them. Earlier phases are left out.
+    steps: train for this many batches in all, whatever the amount of data. The epochs share them.
     """
 
     epochs: PositiveInt
@@ -22,3 +23,4 @@ class Phase:
     batch_size: PositiveInt = 128
     skip: bool = False
     checkpoint: FilePath | None = None
+    steps: PositiveInt | None = None

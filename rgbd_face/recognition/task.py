@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Literal
+from typing import Any
 
 from torch import Tensor, nn
 
@@ -25,12 +25,15 @@ class Task(ABC):
     augment_all: augment every face, and not only the copies that top a person up.
     mixed_precision: whether bfloat16 suits it, where the hardware has that.
     head: what only training needs, such as a loss's class centres. No bundle holds it.
+    reusable: the module that it trains, if that depends on its own `data` alone. The result is
+        then cached, under `data.identity(cropper)`.
     """
 
-    data: Literal["train", "share", "pretraining"] | Any = "train"
+    data: Any = "train"
     augment_all = False
     mixed_precision = False
     head: nn.Module = nn.Identity()
+    reusable: nn.Module | None = None
 
     @property
     def is_general(self) -> bool:

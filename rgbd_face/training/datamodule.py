@@ -12,6 +12,7 @@ from torch.utils.data import DataLoader, Dataset
 
 from rgbd_face.datasets.store import FaceStore
 from rgbd_face.ops.augmentation import Augmenter
+from rgbd_face.recognition.phase import Phase
 from rgbd_face.structures import Faces
 from rgbd_face.structures.faces import Modality
 
@@ -65,6 +66,7 @@ class _Batches:
     seed: int
     rank: int
     processes: int
+    length: int | None  # Batches in an epoch, if that is not one pass over the examples.
     epoch: int = 0
 
     def set_epoch(self, epoch: int) -> None:
@@ -73,12 +75,14 @@ class _Batches:
     def __len__(self) -> int:
         # Batch normalisation cannot learn from a last batch of one.
         whole, rest = divmod(math.ceil(self.count / self.processes), self.size)
-        return max(1, whole + (rest > 1))
+        return self.length or max(1, whole + (rest > 1))
 
     def __iter__(self) -> Iterator[Tensor]:
         generator = torch.Generator().manual_seed(self.seed + self.epoch)
-        order = torch.randperm(self.count, generator=generator)
-        order = torch.cat([order, order[: -self.count % self.processes]])
+        each = self.length * self.size if self.length else math.ceil(self.count / self.processes)
+        passes = range(math.ceil(each * self.processes / self.count))
+        order = torch.cat([torch.randperm(self.count, generator=generator) for _ in passes])
+        order = order[: each * self.processes]
         yield from order[self.rank :: self.processes].split(self.size)[: len(self)]
 
 
@@ -90,18 +94,19 @@ class PhaseData(LightningDataModule):
         training: Examples,
         validation: Examples,
         augmenter: Augmenter,
-        batch_size: int,
+        phase: Phase,
         seed: int,
     ) -> None:
         super().__init__()
         self.training, self.validation, self.augmenter = training, validation, augmenter
-        self.batch_size, self.seed = batch_size, seed
+        self.batch_size, self.seed = phase.batch_size, seed
+        self.length = phase.steps and math.ceil(phase.steps / min(phase.epochs, phase.steps))
 
     def train_dataloader(self) -> DataLoader:
         assert self.trainer is not None
         rank, processes = self.trainer.global_rank, self.trainer.world_size
         size = max(math.ceil(self.batch_size / processes), min(2, self.batch_size))
-        batches = _Batches(len(self.training), size, self.seed, rank, processes)
+        batches = _Batches(len(self.training), size, self.seed, rank, processes, self.length)
         return self._loader(self.training, batches)
 
     def val_dataloader(self) -> DataLoader:

@@ -23,8 +23,14 @@ from rgbd_face.training.identity import split_hash
 _PROBES_PER_PASS = 16384
 
 
-def score_split(fitting: Fitting, breakdown: Sequence[str]) -> tuple[Scores, dict[str, Any]]:
-    """Every probe's scores, and this split's part of metrics.json."""
+def score_split(
+    fitting: Fitting, breakdown: Sequence[str], learnt: bool
+) -> tuple[Scores, dict[str, Any]]:
+    """Every probe's scores, and this split's part of metrics.json.
+
+    Args:
+        learnt: whether the descriptor was trained on people of this gallery.
+    """
     split, model, labels = fitting.split, fitting.model, fitting.store.labels
     passes = (fitting.features(Examples(rows)) for rows in split.probe.split(_PROBES_PER_PASS))
     rows = stack_rows((model.classify(features).cpu() for features in passes), len(split.probe))
@@ -39,7 +45,7 @@ def score_split(fitting: Fitting, breakdown: Sequence[str]) -> tuple[Scores, dic
         "within_recording": split.within_recording,
         "n_gallery": len(fitting.enrolled),
         **scores.summary(),
-        **_at_enrolment_threshold(fitting),
+        **_at_enrolment_threshold(fitting, learnt),
         **_pair_accuracy(fitting),
         "chosen": fitting.chosen,
         "breakdown": {
@@ -50,14 +56,14 @@ def score_split(fitting: Fitting, breakdown: Sequence[str]) -> tuple[Scores, dic
     }
 
 
-def _at_enrolment_threshold(fitting: Fitting) -> dict[str, Any]:
+def _at_enrolment_threshold(fitting: Fitting, learnt: bool) -> dict[str, Any]:
     """Where there are strangers: TPIR and FPIR as `enroll` and `predict` would give them."""
     probe, enrolled, device = fitting.split.probe, fitting.enrolled, fitting.model.device
     if (fitting.person[probe] >= 0).all():
         return {}
     gallery = Labelled(fitting.features(Examples(enrolled)), fitting.person[enrolled].to(device))
     probes, truth = fitting.features(Examples(probe)), fitting.person[probe].to(device)
-    return open_set_rates(fitting.model.descriptor, gallery, probes, truth)
+    return open_set_rates(fitting.model.descriptor, gallery, probes, truth, learnt=learnt)
 
 
 def _pair_accuracy(fitting: Fitting) -> dict[str, Any]:

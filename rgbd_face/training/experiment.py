@@ -37,6 +37,7 @@ from rgbd_face.training.evaluation import figure_names, score_split, split_table
 from rgbd_face.training.fitting import Fitting
 from rgbd_face.training.identity import data_hash, method_hash, split_hash
 from rgbd_face.training.schedule import Schedule
+from rgbd_face.training.seen import record_seen, refuse_seen
 from rgbd_face.training.trainer import trainer_options
 
 log = logging.getLogger(__name__)
@@ -78,7 +79,9 @@ class Experiment:
     def run(self) -> dict[str, Any]:
         device, out, descriptor = choose_device(self.device), self.out, self.model.descriptor
         cropper = (
-            self.frozen.cropper if self.frozen else descriptor.cropper(self.cropper or Cropper())
+            self.frozen.cropper
+            if self.frozen
+            else descriptor.cropper(self.cropper or Cropper(scale=descriptor.crop_scale))
         )
         augmenter, schedule = descriptor.augmenter(self.augmenter), self.schedule or Schedule()
         part, fold = self.part or Part(), self.seed if self.fold is None else self.fold
@@ -98,6 +101,8 @@ class Experiment:
         )
         splits = [part.split(rule, labels, fold) for rule in rules]
         self._check(model, store, splits)
+        if self.frozen:
+            refuse_seen(self.frozen.folder, labels.iloc[splits[0].probe.numpy()])
         if learns and not len(splits[0].train):
             raise UserError(
                 f"protocol={splits[0].protocol} tests everyone, which leaves this model nobody to "
@@ -138,9 +143,13 @@ class Experiment:
                     trainer=trainer,
                     prefix=f"{split.protocol}_" if fittings else "",
                     shuffle_labels=self.shuffle_labels,
+                    cropper=cropper,
                 )
                 fitting.run(frozen=bool(self.frozen))
-                scores, result = score_split(fitting, self.breakdown)
+                trained_on = labels["subject"].iloc[split.train.numpy()]
+                trained_on = self.frozen.model.subjects if self.frozen else trained_on
+                learnt = not set(fitting.model.subjects).isdisjoint(trained_on)
+                scores, result = score_split(fitting, self.breakdown, learnt)
                 with replacing(out / name) as scratch:
                     scores.save(scratch)
                 if not fittings:
@@ -174,6 +183,8 @@ class Experiment:
             if not self.frozen:
                 bundle = Bundle(cropper, model, simulated).with_people(store, headline.enrolled)
                 bundle.save(out / "bundle")
+                if learns:
+                    record_seen(out / "bundle", labels.iloc[splits[0].train.numpy()])
                 if modules := untrusted_modules(describe(cropper), describe(model)):
                     log.info(f"To use this bundle, add trusted=[{','.join(modules)}].")
             page = render_report(metrics, headline.histories, model, store, splits[0].probe)

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +10,13 @@ import pandas as pd
 import torch
 from torch import Tensor
 
+from rgbd_face.datasets.face_set import open_faces
+from rgbd_face.datasets.overlap import originals
 from rgbd_face.datasets.store import FaceStore
 from rgbd_face.errors import UserError
 from rgbd_face.files.cache import cached
 from rgbd_face.ops.augmentation import Augmenter
+from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.pca import spread_rows
 from rgbd_face.parts import describe
 from rgbd_face.recognition.base import Labelled
@@ -26,6 +29,7 @@ from rgbd_face.training import datamodule
 from rgbd_face.training.checkpoints import load_weights
 from rgbd_face.training.datamodule import FaceExamples, FeatureExamples, PhaseData
 from rgbd_face.training.examples import Examples, choose_examples, thinned
+from rgbd_face.training.identity import learning_options
 from rgbd_face.training.learner import Learner
 from rgbd_face.training.schedule import Schedule
 from rgbd_face.training.trainer import run_phase, trainer_options
@@ -42,6 +46,7 @@ class Fitting:
     trainer: from `trainer_options`.
     prefix: starts the names of this split's checkpoints and curves.
     shuffle_labels: deal the gallery's names out at random, as a control.
+    cropper: cuts the faces of a task that has data of its own.
     """
 
     model: Recognizer
@@ -55,6 +60,7 @@ class Fitting:
     trainer: Mapping[str, Any] | None = None
     prefix: str = ""
     shuffle_labels: bool = False
+    cropper: Cropper = field(default_factory=Cropper)
     histories: dict[str, list[Epoch]] = field(default_factory=dict)
     chosen: dict[str, float] = field(default_factory=dict)
 
@@ -73,12 +79,14 @@ class Fitting:
         """With `frozen`, the descriptor is taken as it is."""
         descriptor, classifier = self.model.eval().descriptor, self.model.classifier
         torch.manual_seed(self.seed)
-        if descriptor.has_fit and not frozen:
-            rows = self.split.train
-            some = spread_rows(len(rows), descriptor.most_fit_faces or len(rows))
-            descriptor.fit(self.store[rows[some]])
-        for name in () if frozen else descriptor.phases:
-            self._phase(name, descriptor.task(name), self._face_examples)
+        if not frozen:
+            rows = self.split.train if descriptor.has_fit else self.split.train[:0]
+            faces = self.store[rows[spread_rows(len(rows), descriptor.most_fit_faces or len(rows))]]
+            descriptor.fit(faces)
+            for name in descriptor.phases:
+                self._descriptor_phase(name, descriptor.task(name))
+            torch.manual_seed(self.seed)
+            descriptor.eval().finish(faces)
         for name in classifier.phases:
             self._phase(name, classifier.task(name), self._feature_examples)
         if not classifier.phases:
@@ -106,6 +114,21 @@ class Fitting:
     def _generator(self) -> torch.Generator:
         return torch.Generator().manual_seed(self.seed)
 
+    def _descriptor_phase(self, name: str, task: Task) -> None:
+        if (module := task.reusable) is None:
+            return self._phase(name, task, self._face_examples)
+
+        def train() -> dict[str, Tensor]:
+            # The data's seed and not the run's, since every run shares the result.
+            shared._phase(name, task, shared._face_examples)
+            return module.state_dict()
+
+        shared = replace(self, seed=task.data.seed)
+        settings = vars(self.schedule.phases_of(self.model)[name]), learning_options(self.trainer)
+        inputs = task.data.identity(self.cropper), module.state_dict(), settings
+        module.load_state_dict(cached("learnt", inputs, train, task.data.subjects))
+        return None
+
     def _phase(
         self, name: str, task: Task, examples: Callable[[str, Task], list[datamodule.Examples]]
     ) -> None:
@@ -124,7 +147,7 @@ class Fitting:
             log.info(f"{label}: {len(training)} images, and {len(validation)} to validate")
             run_phase(
                 Learner(model, task, settings, label, self.seed),
-                PhaseData(training, validation, self.augmenter, settings.batch_size, self.seed),
+                PhaseData(training, validation, self.augmenter, settings, self.seed),
                 self.trainer or trainer_options(None, device, 1),
                 finished,
                 name,
@@ -133,10 +156,10 @@ class Fitting:
 
     def _face_examples(self, name: str, task: Task) -> list[datamodule.Examples]:
         """A descriptor's training and validation faces."""
-        store, rows = self.store, self.split.train
-        if task.data == "pretraining":
-            assert self.pretraining is not None
-            store, rows = self.pretraining, torch.arange(len(self.pretraining))
+        store, rows, device = self.store, self.split.train, self.model.device
+        if task.is_general:
+            store = self._other_faces(name, task)
+            rows = torch.arange(len(store))
         for modality in (needs := task.needs(store.modalities)):
             if not len(rows := rows[store.have(modality)[rows]]):
                 raise UserError(
@@ -148,21 +171,38 @@ class Fitting:
             drawn = torch.randperm(len(rows), generator=self._generator())[: round(count)]
             rows = rows[drawn.sort().values]
         people, person = _number_subjects(store, rows)
+        phase, wanted = self.schedule.phases_of(self.model)[name], self.schedule.pairs_per_person
         training, validation = choose_examples(
-            rows, person[rows], self.schedule.pairs_per_person, self.schedule, self.seed
+            rows, person[rows], 0 if phase.steps else wanted, self.schedule, self.seed
         )
+        if phase.steps:  # A few batches, or validating could take longer than the steps.
+            held = validation.rows
+            validation = Examples(held[spread_rows(len(held), 4 * phase.batch_size)])
 
         def sample(most: int) -> Iterator[tuple[Faces, Tensor]]:
             for part in thinned(training.real, person[training.real], most).split(FACES_PER_PASS):
                 yield store.read(part, needs).to(device), person[part].to(device)
 
-        device = self.model.device
         task.prepare(len(people), sample)
         plain = 0 if task.augment_all else len(training.real), len(validation.real)
         return [
             FaceExamples(store, needs, each.rows, person[each.rows], count)
             for each, count in zip((training, validation), plain, strict=True)
         ]
+
+    def _other_faces(self, name: str, task: Task) -> FaceStore:
+        """Those of a task that does not learn from the split. No probe may be among them."""
+        store = self.pretraining
+        if task.data != "pretraining":
+            store = open_faces(task.data, self.cropper, self.model.device)
+            probes = self.store.labels.iloc[self.split.probe.numpy()]
+            if len(seen := probes[originals(probes, store.labels) >= 0]):
+                raise UserError(
+                    f"{seen['origin'].iloc[0]}: this probe is in {task.data.name} too, so the "
+                    f"{name} phase would learn from it. Remove the probes from there."
+                )
+        assert store is not None
+        return store
 
     def _feature_examples(self, name: str, task: Task) -> list[datamodule.Examples]:
         """A classifier's. They are worked out once, since the descriptor no longer changes."""

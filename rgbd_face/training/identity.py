@@ -50,16 +50,20 @@ def method_hash(
     """Of all that decides how faces are recognised, but for the data, the split and the seed."""
     parts = list(model.modules())
     unsaved = [getattr(part, name) for part in parts for name in getattr(part, "unsaved", ())]
-    options = {name: value for name, value in trainer.items() if name not in _NO_EFFECT}
     # A checkpoint of a module that has been edited since is another model's.
     code = {_source(value) for value in (*map(type, parts), *unsaved)} if model.phases else set()
     return fingerprint(
         describe([model, cropper, augmenter]),
         [part.state_dict() for part in parts if isinstance(part, Embedder)],
-        [_plain(unsaved), _plain(options), sorted(filter(None, code))],
+        [_plain(unsaved), learning_options(trainer), sorted(filter(None, code))],
         [asdict(schedule), {n: asdict(phase) for n, phase in schedule.phases_of(model).items()}],
         [shuffle_labels, pretraining and data_hash(pretraining.labels)],
     )
+
+
+def learning_options(trainer: Mapping[str, Any] | None) -> Any:
+    """Those of the Trainer's arguments that change what is learnt, as JSON values."""
+    return _plain({name: v for name, v in (trainer or {}).items() if name not in _NO_EFFECT})
 
 
 def _plain(value: Any) -> Any:
@@ -74,7 +78,7 @@ def _plain(value: Any) -> Any:
         return value
     if hasattr(value, "__qualname__") or not hasattr(value, "__dict__"):
         return getattr(value, "__qualname__", str(value))
-    simple = {k: v for k, v in vars(value).items() if isinstance(v, str | int | float)}
+    simple = {k: str(v) for k, v in vars(value).items() if isinstance(v, str | int | float | Path)}
     return [type(value).__qualname__, simple]
 
 

@@ -27,11 +27,17 @@ def ready_model(
         raise UserError("Give one of bundle=, model= and embedder=. A bundle has its own crops.")
     if bundle:
         loaded = Bundle.load(bundle, device, trusted)
-        return replace(loaded, model=Recognizer(loaded.model.descriptor, Matcher()))
+        matching = Recognizer(loaded.model.descriptor, Matcher())
+        matching.subjects = loaded.model.subjects
+        return replace(loaded, model=matching)
     model = model or Recognizer(Embedding(as_embedder(embedder)), Matcher())
     if model.phases or model.descriptor.has_fit:
         raise UserError(
             "This model has to be trained. Run train, and give the bundle that it writes as "
             "bundle=; or choose one that need not be, such as model=embedder."
         )
-    return Bundle(model.descriptor.cropper(cropper or Cropper()), model, simulated=False)
+    return Bundle(
+        model.descriptor.cropper(cropper or Cropper(scale=model.descriptor.crop_scale)),
+        model,
+        simulated=False,
+    )

@@ -103,15 +103,18 @@ def _trainer(options: Mapping[str, Any], label: str, checkpoint: Path) -> Traine
 
 
 def run_phase(
-    learner: Learner, data: PhaseData, options: Mapping[str, Any], checkpoint: Path, key: str
+    learner: Learner, data: PhaseData, options: Mapping[str, Any], checkpoint: Path, name: str
 ) -> None:
     """Train, resuming if the phase was cut short, and save the weights to `checkpoint`.
 
     Args:
         options: from `trainer_options`.
-        key: under which the phase's settings are, for messages.
+        name: the phase's, for messages.
     """
-    usual: dict[str, Any] = {"max_epochs": learner.phase.epochs}
+    usual: dict[str, Any] = {
+        "max_epochs": learner.phase.epochs,
+        "max_steps": learner.phase.steps or -1,
+    }
     if options.get("max_steps", -1) > 0:
         usual["max_epochs"] = options["max_steps"]
     if learner.task.mixed_precision and has_bfloat16(options["accelerator"]):
@@ -137,4 +140,4 @@ def run_phase(
     history = torch.load(checkpoint, "cpu", weights_only=True, mmap=True)["history"]
     if history and not math.isfinite(history[-1]["train_loss"]):
         checkpoint.unlink()
-        raise UserError(f"The {learner.label} phase diverged. Lower {key}.learning_rate.")
+        raise UserError(f"The {learner.label} phase diverged. Lower {name}.learning_rate.")

@@ -90,7 +90,7 @@ def from_decoded(bench: Bench, frames: int):
     def work() -> pd.DataFrame:
         tracks = pipeline.run(source, identifier.describer)
         shots = tracks.shots
-        return identifier.name_tracks(shots.features, shots.quality, shots.track, tracks.together)
+        return identifier.name_tracks(shots.features, shots.quality, shots.track, tracks.together())
 
     return work
 

@@ -10,6 +10,7 @@ from PIL import Image
 
 import rgbd_face as rf
 from rgbd_face.recognition.base import Descriptor
+from rgbd_face.recognition.pixels import Pca
 
 FEW = ("simulation.subjects=6", "simulation.frames=6")
 MOBILEFACENET = ("embedder=arcface", "embedder.path=mobilefacenet.onnx")
@@ -48,6 +49,19 @@ def test_a_bundle_is_scored_on_other_people_as_it_is(train, evaluate, tmp_path):
     assert (metrics["n_subjects"], metrics["classifier"]) == (4, "Matcher")
     assert not {"bundle", "checkpoints"} & {path.name for path in (tmp_path / "scored").iterdir()}
     assert (tmp_path / "run/bundle/weights.safetensors").read_bytes() == before
+
+
+def test_a_bundle_is_never_tested_on_what_it_learnt_from(cli, train, photos, tmp_path):
+    train()
+    status, output = cli("evaluate", *FEW, "bundle=run/bundle", "protocol=frame_split")
+    assert (status, "was trained on this probe" in output) == (1, True)
+
+    model = rf.Recognizer(Pca(["rgb"]), rf.Matcher())
+    rf.train(data=rf.Folder(photos), model=model, out=tmp_path / "pca")
+    keys = {"data": rf.Folder(photos), "bundle": tmp_path / "pca/bundle", "out": tmp_path / "again"}
+    assert rf.evaluate(**keys)["n_subjects"] == 12
+    with pytest.raises(rf.UserError, match="was trained on this probe"):
+        rf.evaluate(**keys, protocol=rf.FrameSplit(), fold=1, overwrite=True)
 
 
 @pytest.mark.parametrize("model", ["vanand", "pca3d"])

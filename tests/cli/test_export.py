@@ -17,7 +17,7 @@ BRIEF = ["descriptor.people=4", "descriptor.heads.steps=2", "descriptor.adapting
     ("keys", "inputs"),
     [
         (["model=vanand"], ["rgb"]),
-        (["model=fusion", *OWN_NETWORK, *BRIEF, "descriptor.views=2"], ["rgb", "depth", "ir"]),
+        (["model=fusion", *OWN_NETWORK, *BRIEF], ["rgb", "depth", "ir"]),
     ],
     ids=["vanand", "fusion"],
 )

@@ -22,7 +22,7 @@ OVERRIDES = {
     # It trains on 4 simulated people for 2 steps, and not on 3000 for thousands.
     "fusion": [
         *("embedder=dlib", "embedder.path={shared}/weights/dlib_face_resnet.onnx"),
-        *("descriptor.people=4", "descriptor.views=2"),
+        "descriptor.people=4",
         *("descriptor.heads.steps=2", "descriptor.adapting.steps=2"),
     ],
 }

@@ -173,4 +173,5 @@ def test_python_and_the_command_line_have_the_same_defaults():
     assert describe(instantiate(usual)) == describe(Descriptor.augmenter(network, None))
     own = instantiate(usual | read("descriptor/network")["augment"])
     assert describe(own) == describe(network.augmenter(None))
-    assert describe(instantiate(read("loss/arcface"), 2, 2).margin) == network.loss(2, 2).margin
+    assert instantiate(read("loss/arcface"), 2, 2).margin == network.loss(2, 2).margin
+    assert read("descriptor/network")["crop"]["scale"] == network.crop_scale

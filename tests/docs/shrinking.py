@@ -1,7 +1,7 @@
 """Making a documented command take a second or so, with nothing that a test machine lacks."""
 
 import importlib
-from functools import partial
+from functools import partial, partialmethod
 
 from hydra.core.plugins import Plugins
 from hydra.utils import get_class
@@ -10,7 +10,7 @@ from omegaconf import OmegaConf
 import rgbd_face
 from rgbd_face.cli.building import build
 from rgbd_face.cli.main import COMMANDS
-from rgbd_face.training.crowd_weights import Course
+from rgbd_face.recognition.embedder import SFACE
 
 SUBJECTS, FRAMES = 4, 4
 # Each replaces its key in any command that has it, after Hydra has taken the example as written.
@@ -26,7 +26,6 @@ SMALLER = {
     "backbone.pretrained": False,
     "classifier.trees": [5],
     "descriptor.people": 4,
-    "descriptor.views": 2,
     "descriptor.heads.steps": 1,
     "descriptor.adapting.steps": 1,
     "wandb.mode": "disabled",
@@ -34,12 +33,12 @@ SMALLER = {
     "frames": 4,
 }
 # The same for the Python functions, unless an example gives its own.
-_ONCE, _STEP = rgbd_face.Phase(epochs=1, learning_rate=3e-3), Course(steps=1, batch_size=4)
+_ONCE, _STEP = rgbd_face.Phase(epochs=1, learning_rate=3e-3), {"steps": 1, "batch_size": 4}
 BRIEF_TRAINING = {
-    "schedule": rgbd_face.Schedule(_ONCE, _ONCE, _ONCE, most_copies=8),
+    "schedule": rgbd_face.Schedule(_ONCE, _ONCE, _ONCE, most_copies=8, learn=_ONCE),
     "pretraining": rgbd_face.SimulatedFaces("eurecom", SUBJECTS, FRAMES),
 }
-_BRIEF_FUSION = {"people": 4, "views": 2, "heads": _STEP, "adapting": _STEP}
+_BRIEF_FUSION = {"people": 4, "heads": _STEP, "adapting": _STEP}
 
 
 def shrink(monkeypatch, stand_ins):
@@ -57,8 +56,13 @@ def shrink(monkeypatch, stand_ins):
 
     monkeypatch.setattr(sweeper, "split_arguments", staticmethod(first_and_last))
 
+    monkeypatch.setattr(type(SFACE), "path", partialmethod(_weights, type(SFACE).path, stand_ins))
     for name, keys in [("train", BRIEF_TRAINING), ("fusion", _BRIEF_FUSION)]:
         monkeypatch.setitem(vars(rgbd_face), name, partial(getattr(rgbd_face, name), **keys))
+
+
+def _weights(weights, path, stand_ins):
+    return stand_ins / "net.onnx" if weights.name == SFACE.name else path(weights)
 
 
 def _run_small(run, stand_ins, config, out):
@@ -73,7 +77,7 @@ def _run_small(run, stand_ins, config, out):
             if config[key].path:
                 build(config, key)
             config[key].path = None
-    if "embedder" in config:
+    if config.get("embedder"):
         config.embedder.update(path=str(stand_ins / "net.onnx"), size=112)
         OmegaConf.update(config, "embedder.url", None, force_add=True)
     if "body" in config.get("detector", {}):

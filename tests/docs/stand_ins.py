@@ -14,9 +14,10 @@ from tests.sources import writers
 
 # What is made here, and the other names that examples give it.
 ALIASES = {
-    "sim": ("walks", "recordings"),
+    "sim": ("walks", "recordings", "tuesday"),
     "faces.csv": ("newcomers.csv", "others.csv", "faces/manifest.csv", "rap3df/manifest.csv"),
     "run": ("RUN", "sweeps/table1", "sweeps/controls"),
+    "photos": ("people",),
     "labels.csv": ("sdk.csv",),
     "empty": ("KaspAROV", "EURECOM", "IIITD"),
 }
@@ -26,6 +27,8 @@ REAL = {
     "head.npz": "ict-facekit/head.npz",
     "london-faces": "london-faces",
     "portraits": "london-faces",
+    "monday.jpg": "london-faces/001_neutral.jpg",
+    "tuesday.jpg": "london-faces/001_smiling.jpg",
     "calib": "kinect-v2-calibration/196605135147",
 }
 
@@ -90,3 +93,5 @@ def _write_faces(folder):
     table = pd.DataFrame(rows, columns=columns)
     table = table.assign(group=table["pose"], half=table["pose"], simulated="true")
     table.to_csv(folder / "faces.csv", index=False)
+    pairs = pd.DataFrame({"first": table["rgb"][:20], "second": table["rgb"].shift(-4)[:20]})
+    pairs.to_csv(folder / "pairs.csv", index=False)

@@ -9,6 +9,7 @@ import tomllib
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from rgbd_face.cli.main import COMMANDS
@@ -54,6 +55,8 @@ def follow(cli, stand_ins, shared, tmp_path, monkeypatch):
             # The camera is asked for last, when all the parts are built.
             needs_camera = "source=azure://0" in words and "live camera needs" in output
             assert status == 0 or needs_camera, f"{shlex.join(words)}\n{output}"
+            if words[1] == "prepare" and Path("faces/names.csv").exists():
+                name_everyone(Path("faces/names.csv"))
 
     def follow(block):
         if block.file:
@@ -68,6 +71,13 @@ def follow(cli, stand_ins, shared, tmp_path, monkeypatch):
                 run_command(words)
 
     return follow
+
+
+def name_everyone(path):
+    """As the reader does between two commands."""
+    names = pd.read_csv(path, dtype=str, keep_default_na=False)
+    names["subject"] = names["subject"].where(names["subject"] != "", "007")
+    names.to_csv(path, index=False)
 
 
 def check_names(words):
@@ -97,7 +107,9 @@ def examples(page):
     ]
 
 
-@pytest.mark.parametrize("page", list(filter(examples, pages.PAGES)))
+@pytest.mark.parametrize(
+    "page", [page for page in filter(examples, pages.PAGES) if page != "docs/extending.md"]
+)
 def test_a_page_can_be_followed_from_top_to_bottom(page, follow):
     for block in examples(page):
         follow(block)
@@ -124,15 +136,26 @@ def test_a_command_within_a_sentence_composes(page, cli):
             check_names(words)
 
 
-def test_parts_from_the_page_on_extending_are_the_ones_used(follow, tmp_path):
+def test_the_page_on_extending_leads_from_a_module_to_named_tracks(follow, tmp_path):
     for name, colour in {"ann": (200, 30, 30), "bo": (30, 200, 30)}.items():
-        for session in "12":
-            picture = np.full((20, 20, 3), colour, np.uint8)
-            writers.save(tmp_path / "photos" / name / session / "0.png", picture)
+        for session in (1, 2):
+            picture = np.full((20, 20, 3), colour, np.uint8) + session
+            writers.save(tmp_path / "photos" / name / str(session) / "0.png", picture)
     for block in examples("docs/extending.md"):
         follow(block)
-    (metrics,) = (json.loads(path.read_bytes()) for path in tmp_path.rglob("metrics.json"))
-    assert (metrics["descriptor"], metrics["data"], metrics["rank1"]) == ("MeanColour", "album", 1)
+    small, mean = (json.loads(Path(run, "metrics.json").read_bytes()) for run in ("small", "mean"))
+    assert small["method"] == "network backbone=small loss=cosface"
+    assert "lab:SmallNet" in Path("small/bundle/bundle.json").read_text()
+    tracks = pd.read_csv("named/tracks.csv", dtype=str)
+    assert set(tracks["subject"].fillna(tracks["candidate"]).dropna()) & {
+        "007",
+        "008",
+        "009",
+        "010",
+    }
+    assert Path("onnx/model.onnx").is_file()
+    assert (mean["descriptor"], mean["data"], mean["rank1"]) == ("MeanColour", "album", 1)
+    assert set(pd.read_csv("in-the-booth/faces.csv")["x1"]) == {0.35 * 1280}
 
 
 @pytest.mark.parametrize("page", pages.PAGES)

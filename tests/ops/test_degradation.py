@@ -1,10 +1,10 @@
+import pytest
 import torch
 
+from rgbd_face import Cropper, Manifest
 from rgbd_face.ops.degradation import Draws, degrade_colour, degrade_depth
-from rgbd_face.ops.head_crops import expose
-from rgbd_face.ops.regions import crop_grid
-from rgbd_face.ops.turning import imagine_views, turn_heads
-from rgbd_face.structures import Faces
+from rgbd_face.ops.exposure import darkness_and_blur, expose
+from rgbd_face.ops.relief import resize
 
 
 def draws(count, device):
@@ -37,26 +37,16 @@ def test_exposure_undoes_a_gain(device):
     assert not expose(rgb * 0).any()
 
 
-def test_a_turn_moves_what_is_near_against_what_is_far(device):
-    radius = crop_grid(128, device).norm(dim=2)[None, None]
-    nose, ring = radius < 0.1, (radius > 0.3) & (radius < 0.4)
-    marks, depth = torch.cat([nose, ring], dim=1).float(), 1 - 0.03 * nose.float()
-
-    def parallax(depth, yaw):
-        turned, _ = turn_heads(marks, depth, torch.tensor([[0, yaw, 0.0]], device=device))
-        places = (turned * crop_grid(64, device)[..., 0]).sum((0, 2, 3)) / turned.sum((0, 2, 3))
-        return float(places[0] - places[1])
-
-    assert parallax(depth, 0.5) < -0.1 < 0.1 < parallax(depth, -0.5)
-    assert abs(parallax(depth, 0.0)) < 0.01
-    assert abs(parallax(depth * 0, 0.5)) < 0.02
-
-
-def test_views_invent_no_modality(faces, device):
-    some = faces[:2].to(device)
-    lacking = Faces(
-        some.rgb * torch.tensor([0, 1], device=device).byte().view(2, 1, 1, 1), some.depth
-    )
-    views = imagine_views(lacking, torch.Generator(), draws(2, device))
-    assert views.modalities == ("rgb", "depth")
-    assert views.rgb.flatten(1).any(1).tolist() == [False, True]
+def test_darkness_and_blur_are_told_apart_on_real_faces(shared, device):
+    table = Manifest(shared / "data/lfw/manifest.csv")
+    rgb = table.open(Cropper(112, scale=1.2), device, table.table()[:40])[:].rgb.to(device).float()
+    noise = 3 * torch.randn(rgb.shape, generator=torch.Generator().manual_seed(0)).to(device)
+    kinds = {
+        (0, 0): rgb,
+        (0, 1): resize(resize(rgb, 18), 112),
+        (1, 0): (rgb * 0.08 + noise).clamp(min=0),
+    }
+    kinds[1, 0] = torch.cat([kinds[1, 0], 12 * kinds[1, 0]])  # A camera's gain does not help.
+    for expected, pictures in kinds.items():
+        found = [value.mean().item() for value in darkness_and_blur(pictures)]
+        assert found == pytest.approx(expected, abs=0.15)

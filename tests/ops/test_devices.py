@@ -7,6 +7,7 @@ from cProfile import Profile
 
 import pytest
 import torch
+from rgbd_face.ops.turning import HeadTurner, imagine_views
 from torch.utils._pytree import tree_leaves
 
 import rgbd_face.ops
@@ -32,7 +33,6 @@ from rgbd_face.ops.registration import register
 from rgbd_face.ops.roi import box_distances, roi_align
 from rgbd_face.ops.saliency import saliency
 from rgbd_face.ops.sift import grid_sift
-from rgbd_face.ops.turning import HeadTurner, imagine_views
 from rgbd_face.structures import Camera, Detections, Frames, Intrinsics
 from tests.fake_device import FAKE, FakeDevice, forget_cached_constants
 

@@ -47,7 +47,7 @@ def test_rise_agrees_over_several_passes(faces):
     model, rows = Recognizer(Rise(), NearestNeighbour()), torch.arange(2500) % len(faces)
     expected = model.features(faces)[rows]
     ours = model.cuda().features(faces[rows]).cpu()
-    assert model.faces_per_pass(faces) == 2048
+    assert model.faces_per_pass(64) == 2048
     assert share_within(ours[:, :324], expected[:, :324], 1e-4) > 0.99
     assert torch.cosine_similarity(ours, expected).min() > 0.995
 
