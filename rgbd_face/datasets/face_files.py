@@ -107,7 +107,7 @@ class FaceFiles(StoredFaceSet):
             )["landmarks"]
         if not unboxed.any():
             return table, faces, []
-        rows, given = table[unboxed.numpy()], landmarks[unboxed]
+        rows, given = table if unboxed.all() else table[unboxed.numpy()], landmarks[unboxed]
         found = cached(
             "boxes",
             (_contents(rows), given, self.cropped),
@@ -123,7 +123,7 @@ class FaceFiles(StoredFaceSet):
         # A face found in a picture is other data than the whole of that picture.
         table["content_hash"] ^= (unboxed & boxes[:, 0].isfinite()).long().numpy()
         table = with_boxes(table, boxes, unboxed)[kept.numpy()].reset_index(drop=True)
-        return table, faces[kept], left_out
+        return table, faces[kept] if left_out else faces, left_out
 
     def _crop(
         self,

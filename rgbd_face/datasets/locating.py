@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass, replace
 from functools import cached_property
+from pathlib import Path
 
+import numpy as np
 import pandas as pd
 import torch
 from torch import Tensor
 
 from rgbd_face.datasets.geometry import boxes_of_landmarks, within_pictures
 from rgbd_face.datasets.principal_face import NO_FACE, SURE, principal_faces
-from rgbd_face.datasets.reading import Row, read_file, read_rows
+from rgbd_face.datasets.reading import Row, each_row, read_file, read_rows
 from rgbd_face.datasets.stacking import Images, alike, size_of, stacked
 from rgbd_face.detection.face import FaceDetector, distinct
 from rgbd_face.detection.landmarks import refine_landmarks
@@ -57,17 +59,25 @@ class Locator:
             sure.median() >= _LIKELY_CROP if is_telling else sample["side"].median() <= _SMALL
         )
         if len(table) > len(rows):
-            are_all_crops = are_crops and not (sure < _SURELY_WHOLE).any()
-            skipped = max(_TINY, int(sample["side"].max())) if are_all_crops else _TINY
-            found = self._search(table, landmarks, skipped)
+            is_searched = torch.ones(len(table), dtype=torch.bool)
+            if are_crops and not (sure < _SURELY_WHOLE).any():  # Only a larger file may be whole.
+                sizes = torch.from_numpy(np.fromiter(map(_bytes, each_row(table, "sizing")), int))
+                is_searched = sizes > sizes[rows].max()
+            rows = is_searched.nonzero()[:, 0]
+            found = self._search(table.iloc[rows.numpy()], landmarks[rows], _TINY)
         is_crop = (found["share"] >= _SURELY_CROP) | (found["side"] <= _TINY)
         if are_crops:
             is_small_face = found["is_sure"] & (found["share"] < _SURELY_WHOLE)
             is_far_larger = found["side"] > max(_SMALL, 3 * float(sample["side"].median()))
             is_crop |= ~is_small_face & ~(is_far_larger & ~(found["share"] >= _LIKELY_CROP))
-        found["boxes"][is_crop], found["outcome"][is_crop] = torch.nan, 0
-        found["landmarks"][is_crop] = landmarks[is_crop]
-        return found
+        every = {
+            "boxes": torch.full((len(table), 4), torch.nan),
+            "landmarks": landmarks,
+            "outcome": torch.zeros(len(table), dtype=torch.int64),
+        }
+        for name, values in every.items():
+            values[rows[~is_crop]] = found[name][~is_crop]
+        return every
 
     def _search(self, table: pd.DataFrame, landmarks: Tensor, skipped_side: int) -> Images:
         """The principal face of each picture over `skipped_side`, or the one at `landmarks`."""
@@ -123,8 +133,15 @@ class Locator:
         return found.to("cpu")
 
 
+def _clearest(row: Row) -> str:
+    return next(name for name in ("rgb", "ir", "depth") if row.get(name))
+
+
+def _bytes(row: Row) -> int:
+    return Path(row[_clearest(row)]).stat().st_size
+
+
 def _visible(_: int, row: Row) -> Images:
     """The picture to look for a face in. Depth gives only its size."""
-    name = next(name for name in ("rgb", "ir", "depth") if row.get(name))
-    picture = read_file(row, name)
+    picture = read_file(row, name := _clearest(row))
     return {name: picture.float() if name == "ir" else picture}

@@ -34,7 +34,7 @@ def _naming(row: Row) -> Iterator[None]:
         raise UserError(str(error) if is_named else f"{row['origin']}: {error}") from None
 
 
-def _rows(table: pd.DataFrame, doing: str) -> Iterator[Row]:
+def each_row(table: pd.DataFrame, doing: str) -> Iterator[Row]:
     """Each row's origin and files."""
     names = [name for name in ("origin", *MODALITIES) if name in table]
     cells = zip(*(np.asarray(table[name]) for name in names), strict=True)
@@ -46,7 +46,7 @@ def content_hashes(table: pd.DataFrame, boxes: Tensor) -> Tensor:
     """(N,) int64, from the bytes of each row's files and from its box."""
     hashes = np.empty(len(table), np.uint64)
     for position, (row, box) in enumerate(
-        zip(_rows(table, "checking"), boxes.numpy(), strict=True)
+        zip(each_row(table, "checking"), boxes.numpy(), strict=True)
     ):
         digest = xxhash.xxh3_64(box.tobytes())
         with _naming(row):
@@ -81,7 +81,7 @@ def read_rows(
         with _naming(row):
             return read(position, row)
 
-    threads, rows = torch.get_num_threads(), enumerate(_rows(table, doing))
+    threads, rows = torch.get_num_threads(), enumerate(each_row(table, doing))
     with ThreadPoolExecutor(threads) as pool:
         while part := list(islice(rows, _ROWS_PER_THREAD * threads)):
             yield from (pool.map if threads > 1 else map)(named, *zip(*part, strict=True))

@@ -165,10 +165,10 @@ def cached(
     return computed or load_file(entry.folder / _TENSORS)
 
 
-def erase_cached_faces(subject: str | None = None) -> int:
+def erase_cached_faces(subject: str) -> int:
     """Delete every entry that holds `subject`, or does not say whom it holds, and count them.
 
-    Half-written entries and those in use go too. With no `subject`, every real person's do.
+    Half-written entries and those in use go too.
     """
 
     def holds_them(entry: Path) -> bool:
@@ -176,7 +176,7 @@ def erase_cached_faces(subject: str | None = None) -> int:
             lists = [path.read_text() for path in entry.glob(f"*{_PEOPLE}")]
         except FileNotFoundError:
             return True
-        return not lists or any(_alias(subject) in text if subject else text for text in lists)
+        return not lists or any(_alias(subject) in text for text in lists)
 
     entries = list(filter(holds_them, _entries()))
     for entry in entries:
