@@ -1,5 +1,6 @@
 """Patches in which a face can be seen whatever the light."""
 
+import torch
 from kornia.filters import gaussian_blur2d
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
@@ -23,7 +24,8 @@ def whole_pictures(frames: Frames, detector: str) -> Tensor:
         return require(frames, "rgb", detector)
     # The sensor's own lamp lights the nearest person best, so the brightest tenth sets the level.
     grey = frames.ir.clamp(min=0).sqrt()
-    level = grey[..., ::4, ::4].flatten(1).quantile(0.9, dim=1).clamp(min=1e-6)
+    samples = grey[..., ::4, ::4].flatten(1)
+    level = samples.where(samples > 0, torch.nan).nanquantile(0.9, dim=1).nan_to_num(1)
     grey *= _INFRARED_LEVEL / level[:, None, None, None]
     return grey.clamp_(max=255).expand(-1, 3, -1, -1)
 

@@ -26,6 +26,8 @@ _SURE_JOIN, _LEAD = 1.6, 1.5
 _LONGEST_GAP, _WALK, _MOTION_RANGE = 4.0, 0.7, (-3.0, 5.0)
 # The weight of faces from which a tracklet is joined first.
 _CLEAR = 2.0
+# The colour distance of two outfits, and how many tracklets are compared in search of such.
+_OTHER_CLOTHES, _COMPARED = 5.5, 100
 # Tracklets that are clustered at a time, and earlier people that they are compared with.
 _CHUNK, _REMEMBERED = 600, 300
 
@@ -86,6 +88,9 @@ class _Tracklets:
         self.first, self.last = (np.sort(order[starts]), np.empty(self.count, int))
         self.last[self.number] = np.arange(len(order))
         self.together = _pairs_within(seen.frame[self.first], seen.frame[self.last])
+        colours = seen.sightings["colours"]
+        self.colours = sum_by(self.number, self.count, np.nan_to_num(colours))
+        self.coloured = sum_by(self.number, self.count, np.isfinite(colours))
         self.rows = np.argsort(self.number[seen.described], kind="stable")
         self.described = seen.described[self.rows]
 
@@ -96,7 +101,16 @@ class _Tracklets:
             return None
         faces = unit(self.seen.features[self.rows]), self.seen.weights[self.rows]
         own = self.number[self.described]
-        return FaceSpace(*faces, own, self.count, self.together, impostors, person)
+        strangers = np.concatenate([self.together, self._dressed_differently()])
+        return FaceSpace(*faces, own, self.count, strangers, impostors, person)
+
+    def _dressed_differently(self) -> np.ndarray:
+        """(P, 2) of the longest tracklets. They stand for strangers where people come singly."""
+        longest = np.argsort(-self.coloured[:, 1, 0], kind="stable")[:_COMPARED]
+        looks = _mean(self.colours[longest], self.coloured[longest])
+        # Light changes brightness far more than hue.
+        unlike = colour_distance(looks[:, None], looks, SITTING * (np.inf, 1, 1)) > _OTHER_CLOTHES
+        return np.asarray(longest[np.argwhere(np.triu(unlike))])
 
     def disagreements(self, space: FaceSpace | None) -> np.ndarray:
         """(K,) like `starts`: where the faces before and after are of different people."""
@@ -124,10 +138,9 @@ class _Tracklets:
     def cluster(self, space: FaceSpace | None, after_a_cut: np.ndarray) -> np.ndarray:
         """(count,) the same number for the tracklets of one person."""
         person, sizes = np.arange(self.count), np.bincount(self.number)
-        colours = self.seen.sightings["colours"]
         totals = {
-            "colours": sum_by(self.number, self.count, np.nan_to_num(colours)),
-            "coloured": sum_by(self.number, self.count, np.isfinite(colours)),
+            "colours": self.colours,
+            "coloured": self.coloured,
             "vectors": np.zeros((self.count, 1)),
             "weights": np.zeros(self.count),
         }
@@ -158,6 +171,10 @@ class _Tracklets:
         pairs = pairs[~np.isin(pairs[:, 1], after_a_cut)]
         evidence = motion_evidence(end[pairs[:, 0]], begin[pairs[:, 1]], 0, _WALK)
         return pairs, evidence.clip(*_MOTION_RANGE)
+
+
+def _mean(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    return np.asarray(sums / np.where(counts > 0, counts, np.nan))
 
 
 def _pairs_within(begin: np.ndarray, end: np.ndarray) -> np.ndarray:
@@ -192,7 +209,7 @@ class _People:
         """(C,) for each, the first of those that it was joined with."""
         count = len(self.weights)
         label, left = np.arange(count), np.ones(count, bool)
-        looks = self._looks()
+        looks = _mean(self.colours, self.coloured)
         likeness = np.stack([np.exp(-colour_distance(own, looks, SITTING)) for own in looks])
         # Clothes say little where many wear the same.
         self._common = np.average(likeness, axis=0, weights=self.coloured[:, 1, 0] + 1e-9)
@@ -223,11 +240,8 @@ class _People:
         sizes = self.coloured[left, 1, 0] + 1
         return float(sizes.sum() ** 2 / (sizes**2).sum())
 
-    def _looks(self) -> np.ndarray:
-        return np.asarray(self.colours / np.where(self.coloured > 0, self.coloured, np.nan))
-
     def _scores(self, one: int, left: np.ndarray) -> np.ndarray:
-        looks = self._looks()
+        looks = _mean(self.colours, self.coloured)
         likeness = np.exp(-colour_distance(looks[one], looks, SITTING))
         scores = np.log(0.02 + likeness / np.sqrt(self._common[one] * self._common))
         scores += self.motion[one].clip(*_MOTION_RANGE)
