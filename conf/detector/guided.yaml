@@ -1,4 +1,4 @@
 # The face network on small regions: where depth shows a head, and where a face just was.
 _target_: rgbd_face.detection.guided.GuidedDetector
 min_score: 0.7
-sweep: 1.0  # seconds between searches of the whole frame, for people out of depth's reach; or null
+sweep: auto  # seconds between full-frame scans, or null; auto is 1 at 1080p and 0.15 at 640x480

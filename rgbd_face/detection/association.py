@@ -21,6 +21,8 @@ _MOBILITY = np.array([1, 0.25, 1])
 # Cubic metres in which a stranger's head could have appeared instead.
 _ROOM = 8.0
 _DEGREES = 4
+# The log odds against a measured distance being the wall's, or somebody else's.
+_WRONG_DEPTH = 3.0
 # Seconds for which people keep their course.
 _PERSISTENCE = 1.0
 
@@ -48,12 +50,18 @@ def motion_evidence(
 ) -> np.ndarray:
     """(...) for `SIGHTING`s, given a (..., 3) `velocity` that may be wrong by `speed`, in m/s."""
     gap = np.abs(after["time"] - before["time"])[..., None]
-    metres, error = displacement(before["place"], after["place"])
-    miss = metres - velocity * _PERSISTENCE * -np.expm1(-gap / _PERSISTENCE)
-    spread = np.hypot(error, _MOBILITY * speed * gap / np.sqrt(1 + gap / _PERSISTENCE))
-    peak = np.log(_ROOM / spread.prod(-1)) - 1.5 * np.log(2 * np.pi)
-    surprise = (_DEGREES + 3) / 2 * np.log1p(((miss / spread) ** 2).sum(-1) / _DEGREES)
-    return np.asarray(peak - surprise)
+    expected = velocity * _PERSISTENCE * -np.expm1(-gap / _PERSISTENCE)
+    wander = _MOBILITY * speed * gap / np.sqrt(1 + gap / _PERSISTENCE)
+
+    def evidence(place: np.ndarray) -> np.ndarray:
+        metres, error = displacement(before["place"], place)
+        spread = np.hypot(error, wander)
+        peak = np.log(_ROOM / spread.prod(-1)) - 1.5 * np.log(2 * np.pi)
+        misses = (((metres - expected) / spread) ** 2).sum(-1)
+        return np.asarray(peak - (_DEGREES + 3) / 2 * np.log1p(misses / _DEGREES))
+
+    by_size = evidence(after["place"] * (1, 1, 1, np.nan))
+    return np.asarray(np.maximum(evidence(after["place"]), by_size - _WRONG_DEPTH))
 
 
 def colour_distance(first: np.ndarray, second: np.ndarray, scales: np.ndarray) -> np.ndarray:

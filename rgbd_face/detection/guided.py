@@ -2,11 +2,11 @@
 
 import math
 from dataclasses import replace
-from typing import Annotated
+from typing import Literal
 
 import numpy as np
 import torch
-from pydantic import Field
+from pydantic import NonNegativeFloat
 from torch import Tensor
 
 from rgbd_face.detection.base import (
@@ -43,6 +43,7 @@ _SURE_PROPOSAL, _POSSIBLE_PROPOSAL = 0.88, 0.4
 _USUAL_PROPOSALS, _THOROUGH_PROPOSALS, _THOROUGH_EVERY = 6, 32, 8
 # A full-frame scan sees so much that its bar is higher.
 _SCANNED_FACE = 0.5
+_PIXELS_A_SECOND = 1920 * 1080
 # Only a face of this score is followed, since a doubtful one would repeat a mistake for ever.
 _SURE_FACE = 0.75
 # A GPU searches this many frames for a lost face as quickly as it searches one.
@@ -57,14 +58,15 @@ class GuidedDetector(YuNetDetector):
 
     Args:
         min_score: the least score of a face.
-        sweep: seconds between full-frame scans, or None for none.
+        sweep: seconds between full-frame scans, or None for none. "auto" is 1 at 1080p, and less
+            for smaller frames, which cost less.
     """
 
     takes_coarse_depth = is_light = True
 
     @checked
     def __init__(
-        self, min_score: Score = 0.7, sweep: Annotated[float, Field(ge=0)] | None = 1.0
+        self, min_score: Score = 0.7, sweep: NonNegativeFloat | Literal["auto"] | None = "auto"
     ) -> None:
         super().__init__(min_score)
         self.sweep = sweep
@@ -136,9 +138,11 @@ class GuidedDetector(YuNetDetector):
         if self.sweep is None or frames.rgb is None:
             return []
         blind = (depth[..., ::8, ::8].amax((1, 2, 3)) == 0).tolist()
-        due = []
+        due, interval = [], self.sweep
+        if interval == "auto":
+            interval = min(1.0, frames.rgb[0, 0].numel() / _PIXELS_A_SECOND)
         for row, time in enumerate(times):
-            if blind[row] or abs(time - self._scanned) >= self.sweep - 1e-6:
+            if blind[row] or abs(time - self._scanned) >= interval - 1e-6:
                 due.append(row)
                 self._scanned = time
         if not due:

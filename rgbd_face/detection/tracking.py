@@ -31,6 +31,7 @@ Patience = Annotated[float, Field(ge=0, le=10)]
 _PLAUSIBLE = (0.27, 2.0)
 # Metres a second by which a track's velocity may be wrong: at its first face, and later.
 _FIRST_SPEED, _SPEED = 0.9, 0.45
+_RUN = 3.0
 # Seconds over which velocity is averaged, and in which light changes colours by their own noise.
 _SMOOTHING, _LIGHT_CHANGE = 0.15, 0.5
 # The colour distance that speaks neither for nor against, and the most that colours can deny.
@@ -81,8 +82,8 @@ class Tracker:
         before, after = tracks["last"][old], faces[face]
         gap = np.abs(after["time"] - before["time"])[:, None]
         metres, error = displacement(before["place"], after["place"])
-        # A distance that is guessed from size jitters too much to give a speed.
-        metres[:, 2] *= error[:, 2] < 2 * error[:, 0]
+        # A distance that is guessed from size, or that leaps, gives no speed.
+        metres[:, 2] *= (error[:, 2] < 2 * error[:, 0]) & (abs(metres[:, 2]) < _RUN * gap[:, 0])
         inertia = np.where(tracks["speed"][old, None] == _SPEED, _SMOOTHING, _SMOOTHING / 3)
         tracks["velocity"][old] = (inertia * tracks["velocity"][old] + metres) / (inertia + gap)
         after["colours"] = np.where(np.isnan(after["colours"]), before["colours"], after["colours"])

@@ -10,7 +10,7 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rgbd_face.inference.linking import SURE_LINK
+from rgbd_face.inference.linking import SURE_LINK, is_sudden
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.registration import enlarge, enlarge_depth
 from rgbd_face.ops.roi import box_centres, box_sizes
@@ -66,19 +66,21 @@ class Sampler:
 
     def __init__(self, shots: int) -> None:
         self._shots = shots
-        self._previous: dict[int, np.ndarray] = {}
+        self._previous: dict[int, tuple[np.ndarray, float]] = {}
         self._samples: dict[int, _Sample] = {}
 
     def offer(
         self, track: int, sighting: np.void, thumbnail: np.ndarray, quality: float, telling: bool
     ) -> tuple[bool, float]:
         """Whether to sample a face, and 1 less its correlation with the one before."""
-        change = 1 - float(thumbnail @ self._previous.get(track, thumbnail))
-        self._previous[track] = thumbnail
+        previous, changed = self._previous.get(track, (thumbnail, 0.0))
+        change = 1 - float(thumbnail @ previous)
+        self._previous[track] = thumbnail, change
+        if sighting["link"] < SURE_LINK or is_sudden(change, changed):
+            self._samples.pop(track, None)  # A tracklet may begin here, and needs its own shots.
         last = self._samples.get(track)
         wanted = telling and (
             last is None
-            or sighting["link"] < SURE_LINK
             or thumbnail @ last.thumbnail < _SAME_VIEW
             or quality > _BETTER * last.quality
             or abs(sighting["time"] - last.time) + 1e-3

@@ -9,10 +9,10 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter1d, minimum_filter1d
+from scipy.ndimage import maximum_filter, minimum_filter1d
 
 from rgbd_face.detection.association import SITTING, colour_distance, motion_evidence
-from rgbd_face.inference.face_space import FaceSpace, sum_by, unit
+from rgbd_face.inference.face_space import FaceSpace, saturation, sum_by, unit
 
 # Log odds below which the tracker's link is cut.
 SURE_LINK = 3.0
@@ -29,7 +29,9 @@ _CLEAR = 2.0
 # The colour distance of two outfits, and how many tracklets are compared in search of such.
 _OTHER_CLOTHES, _COMPARED = 5.5, 100
 # Tracklets that are clustered at a time, and earlier people that they are compared with.
-_CHUNK, _REMEMBERED = 600, 300
+_CHUNK, _REMEMBERED = 400, 200
+# Faces that the metric is learnt from, and that are worked on at a time.
+_FACES_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +60,8 @@ def link(
     if not len(seen.frame) or seen.frame[0] == seen.frame[-1]:
         return np.arange(len(seen.frame)), np.arange(len(seen.frame))
     order = np.argsort(seen.track, kind="stable")
-    sudden = _sudden(seen.change[order]) & (seen.sightings["link"][order] > 0)
+    nearby = maximum_filter(seen.change[order], footprint=[1, 1, 0, 1, 1], mode="constant")
+    sudden = is_sudden(seen.change[order], nearby)
     starts = (seen.sightings["link"][order] < SURE_LINK) | sudden
     tracklets = _Tracklets(seen, order, starts)
     for whiten in (False, True):
@@ -72,10 +75,9 @@ def link(
     return pd.factorize(person[tracklets.number])[0], tracklets.number
 
 
-def _sudden(change: np.ndarray) -> np.ndarray:
-    padded = np.pad(change, 3)
-    nearby = maximum_filter1d(padded, 3)
-    return np.asarray(change > np.maximum(_JUMP, _SUDDEN * np.maximum(nearby[1:-5], nearby[5:-1])))
+def is_sudden(change: np.ndarray | float, usual: np.ndarray | float) -> np.ndarray:
+    """Whether a face's pixels changed as they do at a cut in the film."""
+    return np.asarray(change > np.maximum(_JUMP, _SUDDEN * usual))
 
 
 class _Tracklets:
@@ -99,10 +101,16 @@ class _Tracklets:
     ) -> FaceSpace | None:
         if not len(self.rows):
             return None
-        faces = unit(self.seen.features[self.rows]), self.seen.weights[self.rows]
-        own = self.number[self.described]
+        blocks = np.arange(len(self.rows)) // (_FACES_AT_ONCE // 8)
+        some = blocks % -(-len(self.rows) // _FACES_AT_ONCE) == 0
         strangers = np.concatenate([self.together, self._dressed_differently()])
-        return FaceSpace(*faces, own, self.count, strangers, impostors, person)
+        return FaceSpace(*self._faces(some), self.count, strangers, impostors, person)
+
+    def _faces(self, some: np.ndarray | slice) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The features, weights and tracklets of some of the described faces."""
+        rows = self.rows[some]
+        own = self.number[self.described[some]]
+        return unit(self.seen.features[rows]), self.seen.weights[rows].astype(float), own
 
     def _dressed_differently(self) -> np.ndarray:
         """(P, 2) of the longest tracklets. They stand for strangers where people come singly."""
@@ -117,19 +125,13 @@ class _Tracklets:
         starts = np.zeros(len(self.order), bool)
         if space is None:
             return starts
-        own, at = self.number[self.described], np.arange(len(self.described))
-        begin, end = (np.searchsorted(own, own, side) for side in ("left", "right"))
-        sums = np.pad(np.column_stack([space.vectors, space.weights]), ((1, 0), (0, 0))).cumsum(0)
-        evidence = np.zeros(len(at))
-        for window in _WINDOWS:
-            before = sums[at] - sums[np.maximum(at - window, begin)]
-            after = sums[np.minimum(at + window, end)] - sums[at]
-            cosine = (unit(before[:, :-1]) * unit(after[:, :-1])).sum(1)
-            evidence = np.minimum(evidence, space.evidence(cosine, before[:, -1], after[:, -1]))
-        change = self.seen.change[self.order]
-        for cut in np.flatnonzero(
-            evidence <= minimum_filter1d(evidence, 3).clip(max=_DISAGREEMENT)
-        ):
+        evidence, reach = np.zeros(len(self.rows)), max(_WINDOWS)
+        for start in range(0, len(self.rows), _FACES_AT_ONCE):
+            first, end = max(0, start - reach), start + _FACES_AT_ONCE
+            around = _agreement(space, *self._faces(slice(first, end + reach)))
+            evidence[start:end] = around[start - first : end - first]
+        change, worst = self.seen.change[self.order], minimum_filter1d(evidence, 3)
+        for cut in np.flatnonzero((evidence == worst) & (evidence <= _DISAGREEMENT)):
             # Of the faces since the last that was described, the one that changed most.
             since, until = self.position[self.described[cut - 1 : cut + 1]] + 1
             starts[since + change[since:until].argmax()] = True
@@ -145,9 +147,10 @@ class _Tracklets:
             "weights": np.zeros(self.count),
         }
         if space is not None:
-            totals |= {"vectors": space.pools, "weights": space.pool_weights}
+            totals["vectors"], totals["weights"] = self._pools(space)
         moves, motion = self._moves(after_a_cut)
         for start in range(0, self.count, _CHUNK):
+            # Those seen most, and lately, are remembered.
             known = np.bincount(person[:start], sizes[:start] * np.linspace(1, 9, start))
             earlier = np.argsort(-known, kind="stable")[: min(_REMEMBERED, np.count_nonzero(known))]
             names = np.append(np.sort(earlier), person[start : start + _CHUNK])
@@ -164,6 +167,15 @@ class _Tracklets:
             person[present] = names[people.agglomerate()][slot[present]]
         return person
 
+    def _pools(self, space: FaceSpace) -> tuple[np.ndarray, np.ndarray]:
+        """Each tracklet's sum of vectors, and its weight."""
+        sums, totals = np.zeros((self.count, self.seen.features.shape[1] + 1)), np.zeros(self.count)
+        for start in range(0, len(self.rows), _FACES_AT_ONCE):
+            features, weights, own = self._faces(slice(start, start + _FACES_AT_ONCE))
+            sums += sum_by(own, self.count, space.vectors(features, weights))
+            totals += sum_by(own, self.count, weights)
+        return sums * saturation(totals)[:, None], totals * saturation(totals)
+
     def _moves(self, after_a_cut: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(P, 2) tracklets of which the second begins soon after the first, and (P,) evidence."""
         begin, end = (self.seen.sightings[rows] for rows in (self.first, self.last))
@@ -171,6 +183,22 @@ class _Tracklets:
         pairs = pairs[~np.isin(pairs[:, 1], after_a_cut)]
         evidence = motion_evidence(end[pairs[:, 0]], begin[pairs[:, 1]], 0, _WALK)
         return pairs, evidence.clip(*_MOTION_RANGE)
+
+
+def _agreement(
+    space: FaceSpace, features: np.ndarray, weights: np.ndarray, tracklet: np.ndarray
+) -> np.ndarray:
+    """(N,) the least evidence, if below 0, that the faces before each are those from it on."""
+    at, evidence = np.arange(len(weights)), np.zeros(len(weights))
+    begin, end = (np.searchsorted(tracklet, tracklet, side) for side in ("left", "right"))
+    sums = np.column_stack([space.vectors(features, weights), weights])
+    sums = np.pad(sums, ((1, 0), (0, 0))).cumsum(0)
+    for window in _WINDOWS:
+        before = sums[at] - sums[np.maximum(at - window, begin)]
+        after = sums[np.minimum(at + window, end)] - sums[at]
+        cosine = (unit(before[:, :-1]) * unit(after[:, :-1])).sum(1)
+        evidence = np.minimum(evidence, space.evidence(cosine, before[:, -1], after[:, -1]))
+    return evidence
 
 
 def _mean(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:

@@ -91,6 +91,9 @@ OPS = {
     "augment": lambda x: Augmenter()(x.faces, seeded()).tensors(),
     "turn": lambda x: HeadTurner()(x.faces, seeded()).tensors(),
     "imagine": lambda x: imagine_views(x.faces, seeded(), x.draws).tensors(),
+    "blur colour": lambda x: degradation.blur_colour(
+        x.rgb.float(), x.grey[..., :1, :1] + 2, x.draws
+    ),
     "misalign": lambda x: degradation.misalignment(8, x.draws),
     "crop": lambda x: Cropper(32, align=True)(x.frames, x.found).tensors(),
     "crop heads": lambda x: head_crops.head_cropper(size=32)(x.frames, x.found).tensors(),
