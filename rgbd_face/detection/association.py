@@ -29,6 +29,7 @@ _PERSISTENCE = 1.0
 # Of `body_colours`: how much they change from one moment to the next, and round a room.
 MOMENT = np.array([[0.13, 0.04, 0.04], [0.1, 0.03, 0.03], [0.1, 0.03, 0.03], [0.13, 0.05, 0.05]])
 SITTING = np.array([[0.35, 0.06, 0.07], [0.4, 0.06, 0.06], [0.25, 0.04, 0.04], [0.3, 0.06, 0.06]])
+_LIGHT_STEP = 0.1
 
 
 def displacement(before: np.ndarray, after: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -64,7 +65,15 @@ def motion_evidence(
     return np.asarray(np.maximum(evidence(after["place"]), by_size - _WRONG_DEPTH))
 
 
-def colour_distance(first: np.ndarray, second: np.ndarray, scales: np.ndarray) -> np.ndarray:
-    """(...) negative log likelihood of (..., 4, 3) colours, 0 if equal. An unseen part is usual."""
+def colour_distance(
+    first: np.ndarray, second: np.ndarray, scales: np.ndarray, unseen: float = 0.5
+) -> np.ndarray:
+    """(...) negative log likelihood of (..., 4, 3) colours. A part that is NaN adds `unseen`."""
     misses = np.log1p((((first - second) / scales) ** 2).sum(-1) / _DEGREES)
-    return np.asarray(np.nan_to_num(misses, nan=0.5).sum(-1))
+    return np.asarray(np.nan_to_num(misses, nan=unseen).sum(-1))
+
+
+def light_changed(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """(...) whether every part of (..., 4, 3) colours became darker, or every part lighter."""
+    step = second[..., 0] - first[..., 0]
+    return np.asarray(~(step < _LIGHT_STEP).any(-1) | ~(step > -_LIGHT_STEP).any(-1))

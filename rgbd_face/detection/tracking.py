@@ -17,6 +17,7 @@ from rgbd_face.detection.association import (
     SIGHTING,
     colour_distance,
     displacement,
+    light_changed,
     motion_evidence,
 )
 from rgbd_face.detection.base import FACE_HEIGHT, Detector, focal_length, frame_times
@@ -34,8 +35,9 @@ _FIRST_SPEED, _SPEED = 0.9, 0.45
 _RUN = 3.0
 # Seconds over which velocity is averaged, and in which light changes colours by their own noise.
 _SMOOTHING, _LIGHT_CHANGE = 0.15, 0.5
-# The colour distance that speaks neither for nor against, and the most that colours can deny.
-_NEUTRAL_COLOURS, _MOST_DENIAL = 3.5, 4.0
+# The colour distance that speaks neither for nor against, and the most that colours can deny:
+# usually, and where the light itself seems to have changed.
+_NEUTRAL_COLOURS, _MOST_DENIAL, _LIGHT_DENIAL = 3.5, 6.0, 2.5
 # What a track's claim loses for having missed the last frame.
 _MISSED = 1.0
 
@@ -109,8 +111,10 @@ class Tracker:
         gap = np.abs(faces["time"] - last["time"])[..., None, None]
         scales = MOMENT * np.sqrt(1 + gap / _LIGHT_CHANGE)
         colours = _NEUTRAL_COLOURS - colour_distance(last["colours"], faces["colours"], scales)
+        excused = light_changed(last["colours"], faces["colours"])
+        colours = colours.clip(min=np.where(excused, -_LIGHT_DENIAL, -_MOST_DENIAL))
         missed = tracks["frame"] < self._frames - 1
-        return np.asarray(motion + colours.clip(min=-_MOST_DENIAL) - _MISSED * missed)
+        return np.asarray(motion + colours - _MISSED * missed)
 
 
 def _best_pairs(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

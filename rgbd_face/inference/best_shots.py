@@ -10,7 +10,8 @@ from safetensors.torch import load, save
 from torch import Tensor
 from torch.nn.functional import normalize
 
-from rgbd_face.inference.linking import SURE_LINK, is_sudden
+from rgbd_face.inference.cuts import pixels_leap
+from rgbd_face.inference.linking import SURE_LINK
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.registration import enlarge, enlarge_depth
 from rgbd_face.ops.roi import box_centres, box_sizes
@@ -76,7 +77,7 @@ class Sampler:
         previous, changed = self._previous.get(track, (thumbnail, 0.0))
         change = 1 - float(thumbnail @ previous)
         self._previous[track] = thumbnail, change
-        if sighting["link"] < SURE_LINK or is_sudden(change, changed):
+        if sighting["link"] < SURE_LINK or pixels_leap(change, changed):
             self._samples.pop(track, None)  # A tracklet may begin here, and needs its own shots.
         last = self._samples.get(track)
         wanted = telling and (

@@ -22,7 +22,7 @@ _ALIKE, _CLEAR = 3.0, 1.5
 # Runs of this many faces are close in time, so separate tracklets agree only this share as well.
 _RUN, _DISCOUNT = 6, 0.6
 # How many faces, pairs of tracklets or pairs of runs a prior is worth.
-_PRIOR_FACES, _PRIOR_PAIRS, _PRIOR_RUNS = 100, 2, 0.3
+_PRIOR_FACES, _PRIOR_PAIRS, _PRIOR_RUNS = 100, 2, 0.5
 
 
 def unit(rows: np.ndarray) -> np.ndarray:

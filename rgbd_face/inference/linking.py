@@ -9,17 +9,16 @@ from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
-from scipy.ndimage import maximum_filter, minimum_filter1d
+from scipy.ndimage import minimum_filter1d
 
 from rgbd_face.detection.association import SITTING, colour_distance, motion_evidence
+from rgbd_face.inference.cuts import Observations, find_cuts
 from rgbd_face.inference.face_space import FaceSpace, saturation, sum_by, unit
 
 # Log odds below which the tracker's link is cut.
 SURE_LINK = 3.0
 # A track is cut where this many faces on either side disagree by these log odds.
 _WINDOWS, _DISAGREEMENT = (1, 3, 10), -1.5
-# A cut in the film: a face's pixels change by the first, and by the second times more than nearby.
-_JUMP, _SUDDEN = 0.08, 8
 # Log odds that joining needs beyond one in the number of people, and beyond its best rival.
 _SURE_JOIN, _LEAD = 1.6, 1.5
 # Motion speaks across gaps of up to so many seconds, at walking speed, and within these log odds.
@@ -34,25 +33,6 @@ _CHUNK, _REMEMBERED = 400, 200
 _FACES_AT_ONCE = 4096
 
 
-@dataclass(frozen=True, eq=False)
-class Observations:
-    """What linking needs of a recording's K faces, in order of frame.
-
-    frame, track: (K,), the second from the `Tracker`.
-    sightings: (K,) of `SIGHTING`.
-    change: (K,) 1 less the correlation of a face's pixels with the last on its track.
-    described: (N,) rising rows of the faces that have `features` (N, D), and `weights` (N,).
-    """
-
-    frame: np.ndarray
-    track: np.ndarray
-    sightings: np.ndarray
-    change: np.ndarray
-    described: np.ndarray
-    features: np.ndarray
-    weights: np.ndarray
-
-
 def link(
     seen: Observations, impostors: tuple[float, float] | None = None
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -60,8 +40,7 @@ def link(
     if not len(seen.frame) or seen.frame[0] == seen.frame[-1]:
         return np.arange(len(seen.frame)), np.arange(len(seen.frame))
     order = np.argsort(seen.track, kind="stable")
-    nearby = maximum_filter(seen.change[order], footprint=[1, 1, 0, 1, 1], mode="constant")
-    sudden = is_sudden(seen.change[order], nearby)
+    sudden = find_cuts(seen, impostors)[order]
     starts = (seen.sightings["link"][order] < SURE_LINK) | sudden
     tracklets = _Tracklets(seen, order, starts)
     for whiten in (False, True):
@@ -73,11 +52,6 @@ def link(
     for _ in range(2 if len(seen.described) else 1):
         person = tracklets.cluster(tracklets.space(impostors, person), after_a_cut)
     return pd.factorize(person[tracklets.number])[0], tracklets.number
-
-
-def is_sudden(change: np.ndarray | float, usual: np.ndarray | float) -> np.ndarray:
-    """Whether a face's pixels changed as they do at a cut in the film."""
-    return np.asarray(change > np.maximum(_JUMP, _SUDDEN * usual))
 
 
 class _Tracklets:
@@ -130,11 +104,9 @@ class _Tracklets:
             first, end = max(0, start - reach), start + _FACES_AT_ONCE
             around = _agreement(space, *self._faces(slice(first, end + reach)))
             evidence[start:end] = around[start - first : end - first]
-        change, worst = self.seen.change[self.order], minimum_filter1d(evidence, 3)
-        for cut in np.flatnonzero((evidence == worst) & (evidence <= _DISAGREEMENT)):
-            # Of the faces since the last that was described, the one that changed most.
-            since, until = self.position[self.described[cut - 1 : cut + 1]] + 1
-            starts[since + change[since:until].argmax()] = True
+        worst = (evidence == minimum_filter1d(evidence, 3)) & (evidence <= _DISAGREEMENT)
+        pairs = self.described[:-1][worst[1:]], self.described[1:][worst[1:]]
+        starts[self.position[self.seen.turning_points(*pairs)]] = True
         return starts
 
     def cluster(self, space: FaceSpace | None, after_a_cut: np.ndarray) -> np.ndarray:

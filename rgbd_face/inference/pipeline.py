@@ -26,7 +26,8 @@ from rgbd_face.inference.best_shots import (
     best_shots,
     cut_outs,
 )
-from rgbd_face.inference.linking import Observations, link
+from rgbd_face.inference.cuts import Observations
+from rgbd_face.inference.linking import link
 from rgbd_face.inference.quality import face_quality
 from rgbd_face.ops.depth_cleanup import KeepDepth
 from rgbd_face.ops.flatness import face_relief

@@ -1,8 +1,10 @@
+from dataclasses import replace
+
 import pytest
 import torch
 
 from rgbd_face.detection.base import FACE_HEIGHT, FACE_WIDTH, Detector
-from rgbd_face.detection.tracking import Tracking
+from rgbd_face.detection.tracking import Tracker, Tracking
 from rgbd_face.ops.roi import boxes_around
 from rgbd_face.structures import Detections, Frames, Intrinsics
 from tests.detection.running import assert_same, detect
@@ -85,3 +87,28 @@ def test_something_in_the_way_does_not_give_a_face_its_distance():
     found = detect(tracking, frames)
     assert found.distance.tolist() == [4, 4, 4, 0, 4, 4]
     assert found.track.tolist() == [0] * 6
+
+
+def test_a_small_print_keeps_its_distance_and_one_track():
+    tracking, frames = film([lambda t: (0.0, 2.0)], 8)
+    frames.depth.mul_(torch.tensor([0.48, 0.52, 0, 0.5] * 2)[:, None, None, None])
+    found = detect(tracking, frames)
+    assert found.distance.tolist() == pytest.approx([0.96, 1.04, 0, 1] * 2)
+    assert found.track.tolist() == [0] * 8
+
+
+@pytest.mark.parametrize("every", [1, 3, 5])
+def test_walkers_keep_their_tracks_at_any_rate_that_is_not_known(every):
+    tracking, frames = film([lambda t: (t - 1, 3.0), lambda t: (1.2 - 1.2 * t, 3.9)], 30)
+    tracker, faces, tracks = Tracker(), tracking.detector, []
+    for frame in replace(frames[::every], fps_assumed=True).batches(1):
+        tracks.append(tracker.update(frame, faces(frame))[0])
+    assert sorted(owners(Detections.cat(tracks))) == [[0], [1]]
+
+
+def test_colours_tell_apart_two_people_who_trade_places():
+    rgb = torch.zeros(2, 3, 80, 320, dtype=torch.uint8)
+    rgb[0, 0, :, :160] = rgb[0, 2, :, 160:] = rgb[1, 2, :, :160] = rgb[1, 0, :, 160:] = 200
+    boxes = torch.tensor([[146.0, 5, 156, 19], [164, 5, 174, 19]] * 2)
+    found = Detections(torch.tensor([0, 0, 1, 1]), boxes)
+    assert Tracker().update(Frames(rgb), found)[0].track.tolist() == [0, 1, 1, 0]
