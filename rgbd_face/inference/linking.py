@@ -75,7 +75,7 @@ class _Tracklets:
     ) -> FaceSpace | None:
         if not len(self.rows):
             return None
-        blocks = np.arange(len(self.rows)) // (_FACES_AT_ONCE // 8)
+        blocks = np.arange(len(self.rows)) // (_FACES_AT_ONCE // 64)
         some = blocks % -(-len(self.rows) // _FACES_AT_ONCE) == 0
         strangers = np.concatenate([self.together, self._dressed_differently()])
         return FaceSpace(*self._faces(some), self.count, strangers, impostors, person)

@@ -7,11 +7,10 @@ from cProfile import Profile
 
 import pytest
 import torch
-from rgbd_face.ops.turning import HeadTurner, imagine_views
 from torch.utils._pytree import tree_leaves
 
 import rgbd_face.ops
-from rgbd_face.ops import degradation, head_crops, lbp
+from rgbd_face.ops import degradation, exposure, lbp, relief
 from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.depth_cleanup import MedianCleanup
@@ -24,6 +23,7 @@ from rgbd_face.ops.entropy import local_entropy
 from rgbd_face.ops.flatness import face_relief
 from rgbd_face.ops.gabor import gabor_magnitudes
 from rgbd_face.ops.hog import hog, pyramid_hog
+from rgbd_face.ops.inpainting import inpaint
 from rgbd_face.ops.intensity import standardise, to_unit_range
 from rgbd_face.ops.lasso import lasso
 from rgbd_face.ops.nms import batched_nms, rank_in_frame
@@ -89,15 +89,20 @@ def aligned_board(x):
 
 OPS = {
     "augment": lambda x: Augmenter()(x.faces, seeded()).tensors(),
-    "turn": lambda x: HeadTurner()(x.faces, seeded()).tensors(),
-    "imagine": lambda x: imagine_views(x.faces, seeded(), x.draws).tensors(),
-    "blur colour": lambda x: degradation.blur_colour(
-        x.rgb.float(), x.grey[..., :1, :1] + 2, x.draws
+    "degrade": lambda x: (
+        degradation.degrade_colour(degradation.relight(x.rgb.float(), x.draws), x.draws),
+        degradation.blur_colour(x.rgb.float(), x.draws.between(1, 3), x.draws),
+        degradation.blend_faces(x.rgb.float(), x.draws),
+        degradation.degrade_depth(x.faces.depth, x.draws),
     ),
     "misalign": lambda x: degradation.misalignment(8, x.draws),
     "crop": lambda x: Cropper(32, align=True)(x.frames, x.found).tensors(),
-    "crop heads": lambda x: head_crops.head_cropper(size=32)(x.frames, x.found).tensors(),
-    "prepare heads": lambda x: (head_crops.expose(x.rgb.float()), head_crops.relief_maps(x.depth)),
+    "expose": lambda x: (exposure.expose(x.rgb.float()), *exposure.darkness_and_blur(x.rgb / 4)),
+    "align": lambda x: Cropper(32, template=(marks("cpu") * 32).tolist(), reach=1.3)(
+        x.frames, x.found
+    ).tensors(),
+    "inpaint": lambda x: inpaint(x.depth, x.depth > 0),
+    "relief maps": lambda x: relief.relief_maps(relief.resize_depth(x.faces.depth, 16)),
     "median": lambda x: MedianCleanup(speck=3)(x.depth, x.rgb),
     "mrf": lambda x: MarkovRandomField()(x.depth, x.rgb),
     "bilateral": lambda x: LayeredBilateral()(x.depth, x.rgb),
