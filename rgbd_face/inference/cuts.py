@@ -11,10 +11,12 @@ from scipy.ndimage import maximum_filter, median_filter
 from rgbd_face.detection.association import MOMENT, colour_distance, light_changed
 from rgbd_face.inference.face_space import unit
 
+Numbers = np.ndarray | float
+
 # The least step that is a leap, and how many times the steps nearby it must be.
 _PIXELS, _COLOURS = (0.08, 8), (0.6, 4.5)
-# The same for features. The least step is this many standard deviations short of a stranger's.
-_LIKE_A_STRANGER, _FEATURE_LEAP = 2.5, 3.5
+# Two such pairs for features, with the least step in standard deviations short of a stranger's.
+_FEATURES = ((2.5, 3.5), (1.0, 2.2))
 # Colours leap only where they are this steady, and features only between faces of this weight.
 _STEADY, _CLEAR = 0.25, 0.25
 _NEIGHBOURS = np.array([1, 1, 1, 0, 1, 1, 1])
@@ -45,7 +47,7 @@ class Observations:
         return before + 1 + np.array([change.argmax() for change in own], int)
 
 
-def pixels_leap(change: np.ndarray | float, nearby: np.ndarray | float) -> np.ndarray:
+def pixels_leap(change: Numbers, nearby: Numbers) -> np.ndarray:
     return _leaps(change, nearby, *_PIXELS)
 
 
@@ -66,8 +68,8 @@ def find_cuts(seen: Observations, impostors: tuple[float, float] | None) -> np.n
         own = np.argsort(seen.track[seen.described], kind="stable")
         features, rows = unit(seen.features)[own], seen.described[own]
         steps = 1 - np.einsum("nd,nd->n", features[:-1], features[1:])
-        least = 1 - impostors[0] - _LIKE_A_STRANGER * impostors[1]
-        leaps = _leaps(steps, _usual(steps), least, _FEATURE_LEAP)
+        short, times = np.array(_FEATURES).T[..., None]
+        leaps = _leaps(steps, _usual(steps), 1 - impostors[0] - short * impostors[1], times).any(0)
         leaps &= np.minimum(seen.weights[own][:-1], seen.weights[own][1:]) >= _CLEAR
         leaps &= np.diff(seen.track[rows]) == 0
         cut[seen.turning_points(rows[:-1][leaps], rows[1:][leaps])] = True
@@ -78,7 +80,5 @@ def _usual(steps: np.ndarray) -> np.ndarray:
     return np.asarray(median_filter(steps, footprint=_NEIGHBOURS, mode="constant"))
 
 
-def _leaps(
-    steps: np.ndarray | float, nearby: np.ndarray | float, least: float, times: float
-) -> np.ndarray:
+def _leaps(steps: Numbers, nearby: Numbers, least: Numbers, times: Numbers) -> np.ndarray:
     return np.asarray(steps > np.maximum(least, times * nearby))

@@ -42,6 +42,11 @@ class Cropper(nn.Module):
         template: where the landmarks go, for a face network. The crop is then not stretched, and
             `scale` and `align` do not apply. A face without landmarks gets usual ones for its box.
         reach: read nothing beyond this multiple of the face box, or beyond the frame: it is 0.
+
+    >>> frames = Frames(depth=torch.full((1, 1, 48, 64), 2.5))
+    >>> face = Detections(torch.tensor([0]), torch.tensor([[8.0, 8, 30, 38]]))
+    >>> Cropper(16)(frames, face).depth.mean().round(decimals=3)
+    tensor(1.)
     """
 
     @checked
@@ -129,7 +134,12 @@ def _any_value(frame: Tensor) -> Tensor:
 
 
 def face_median(maps: Tensor, frame: Tensor, regions: Tensor) -> Tensor:
-    """(K,) median of a map with holes over the middle of each face; 0 where that is all holes."""
+    """(K,) median of a map with holes over the middle of each face; 0 where that is all holes.
+
+    Args:
+        maps: (N, 1, H, W) depth or infrared; 0 is missing.
+        frame, regions: as for `roi_align`, with (K, 2, 3) regions.
+    """
     middle = scale_regions(regions, 0.6)
     samples = roi_align(maps, frame, middle, _PROBE_SIZE, _any_value(frame)).flatten(1)
     return torch.where(samples > 0, samples, torch.nan).nanmedian(1).values.nan_to_num(0)

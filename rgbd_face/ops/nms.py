@@ -6,7 +6,19 @@ from torchvision.ops import nms
 
 
 def batched_nms(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) -> Tensor:
-    """Rows that no better box of their frame overlaps by this IoU, by frame and then best first."""
+    """Greedy non-maximum suppression within each frame.
+
+    Args:
+        frame, boxes, scores: (K,), (K, 4) and (K,), as `Detections` has them.
+        overlap: the IoU with a better box above which a box is dropped.
+
+    Returns:
+        The rows that are kept, by frame and then best first.
+
+    >>> boxes = torch.tensor([[0.0, 0, 9, 9]] * 3)
+    >>> batched_nms(torch.tensor([0, 0, 1]), boxes, torch.tensor([0.5, 0.9, 0.7]), 0.3)
+    tensor([1, 2])
+    """
     order = scores.argsort(descending=True, stable=True)
     order = order[frame[order].argsort(stable=True)]
     if not len(order):
@@ -22,5 +34,9 @@ def batched_nms(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) ->
 
 
 def rank_in_frame(frame: Tensor) -> Tensor:
-    """(K,) how many earlier rows are of the same frame, for sorted `frame`."""
+    """(K,) how many earlier rows are of the same frame, for sorted `frame`.
+
+    >>> rank_in_frame(torch.tensor([0, 0, 2]))
+    tensor([0, 1, 0])
+    """
     return torch.arange(len(frame), device=frame.device) - torch.searchsorted(frame, frame)

@@ -15,16 +15,30 @@ _MIN_VALID_SHARE = 0.5
 
 
 def box_regions(boxes: Tensor) -> Tensor:
-    """(K, 4) x1, y1, x2, y2 -> (K, 2, 3)."""
+    """(K, 4) x1, y1, x2, y2 -> (K, 2, 3).
+
+    >>> box_regions(torch.tensor([[0.0, 0, 4, 2]])).tolist()
+    [[[2.0, 0.0, 2.0], [0.0, 1.0, 1.0]]]
+    """
     centre, half = (boxes[:, :2] + boxes[:, 2:]) / 2, (boxes[:, 2:] - boxes[:, :2]) / 2
     return torch.cat([torch.diag_embed(half), centre[:, :, None]], dim=2)
 
 
 def landmark_regions(landmarks: Tensor, template: Tensor, in_crop: bool = False) -> Tensor:
-    """The turn, scale and shift that best take `template` (P, 2) onto `landmarks` (K, P, 2).
+    """The least-squares similarity transform (Umeyama 1991) from a template to landmarks.
 
-    With `in_crop` the error is measured in the crop and not in the image, as face networks are
-    aligned. A profile then keeps its height, though its landmarks have no width.
+    Args:
+        landmarks: (K, P, 2) pixels.
+        template: (P, 2) in a crop's own square.
+        in_crop: measure the error in the crop and not in the image, as face networks are aligned.
+            A profile then keeps its height, though its landmarks have no width.
+
+    Returns:
+        (K, 2, 3) regions.
+
+    >>> eyes = torch.tensor([[-1.0, 0], [1, 0]])
+    >>> landmark_regions(eyes[None] * 5 + 20, eyes)[0, 0].abs()
+    tensor([ 5.,  0., 20.])
     """
     points = torch.view_as_complex(landmarks.contiguous())
     model = torch.view_as_complex(template.contiguous())
@@ -56,10 +70,20 @@ def crop_grid(size: int, device: torch.device) -> Tensor:
 
 
 def resample(images: Tensor, grid: Tensor, valid: Tensor | None = None, pool: int = 1) -> Tensor:
-    """Bilinear samples at `grid`, averaged over `pool` x `pool` of them.
+    """Bilinear sampling that never blends a hole into its neighbours.
 
-    Where `valid` (N, 1, H, W) is given, the other pixels are holes: they carry no weight, and a
-    sample that is mostly hole is 0.
+    Args:
+        images: (N, C, H, W) float.
+        grid: (N, h * pool, w * pool, 2) x, y from -1 to 1. Past that, the border is repeated.
+        valid: (N, 1, H, W) bool. Other pixels carry no weight, and a sample mostly of them is 0.
+        pool: each result is the mean of this many samples squared.
+
+    Returns:
+        (N, C, h, w).
+
+    >>> depth = torch.tensor([[[[2.0, 0]]]])
+    >>> resample(depth, torch.zeros(1, 1, 1, 2), depth > 0).item()
+    2.0
     """
     weighted = images if valid is None else torch.cat([images * valid, valid.float()], dim=1)
     samples = grid_sample(weighted, grid, padding_mode="border", align_corners=False)
