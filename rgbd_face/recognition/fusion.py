@@ -40,6 +40,8 @@ HEADS = Phase(epochs=4, steps=2000, learning_rate=3e-3, weight_decay=0.05, batch
 ADAPTING = Phase(epochs=4, steps=1000, learning_rate=1e-3, weight_decay=0, batch_size=16)
 # The adapted copy's share of a blurred face's vector. Of a dark face's it has all.
 _BLURRED_SHARE = 0.65
+# How many times as much depth counts between a well-lit face and a dark one.
+_DEPTH_IN_THE_DARK = 4
 # Colour below this level, of 255, shows less than infrared does.
 _BLACK = 5
 # The deviation of impostors' cosines for which `depth_weight` is stated.
@@ -55,7 +57,7 @@ class Fusion(Descriptor):
 
     Args:
         modalities: those to use, where a face has them. Infrared stands in for black colour.
-        depth_weight: of the shape network's cosine, beside 1 for colour's.
+        depth_weight: of the shape network's cosine, beside 1 for colour's, between well-lit faces.
         width: channels in the shape network's first layer.
         heads, adapting: the phases of the shape network, and of the embedder's copy.
         identities: a data set of synthetic people, for the first.
@@ -70,7 +72,7 @@ class Fusion(Descriptor):
         self,
         embedder: Embedder,
         modalities: Modalities = MODALITIES,
-        depth_weight: NonNegativeFloat = 0.3,
+        depth_weight: NonNegativeFloat = 0.05,
         width: PositiveInt = 32,
         heads: Phase = HEADS,
         adapting: Phase = ADAPTING,
@@ -143,19 +145,20 @@ class Fusion(Descriptor):
         if ir is not None:
             is_black = (face_level(rgb) < _BLACK) & present(ir)[..., None, None]
             rgb = infrared_as_colour(ir).where(is_black, rgb)
-        blocks = [] if self.modalities == ("depth",) else [self._colour(rgb) * present(rgb)]
+        rgb = resize(rgb, self.embedder.size)
+        dark, blurred = darkness_and_blur(rgb)
+        blocks = []
+        if self.modalities != ("depth",):
+            share = dark.maximum(_BLURRED_SHARE * blurred)
+            original = _where_needed(self.embedder, rgb, 1 - share)
+            adapted = _where_needed(self.adapted, expose(rgb), share)
+            blocks.append(normalize(original + adapted) * present(rgb))
         if "depth" in self.modalities:
             relief = relief_maps(resize_depth(blank if depth is None else depth, SIDE))
             weight = self.depth_weight * self.embedder.prior[1] / _USUAL_DEVIATION
-            blocks.append(self.wccn(both_ways(self.shape, relief)) * present(relief) * weight**0.5)
+            length = weight**0.5 * (1 + (_DEPTH_IN_THE_DARK - 1) * dark) * present(relief)
+            blocks.append(self.wccn(both_ways(self.shape, relief)) * length)
         return normalize(torch.cat(blocks, dim=1))
-
-    def _colour(self, rgb: Tensor) -> Tensor:
-        rgb = resize(rgb, self.embedder.size)
-        dark, blurred = darkness_and_blur(rgb)
-        share = dark.maximum(_BLURRED_SHARE * blurred)
-        original = _where_needed(self.embedder, rgb, 1 - share)
-        return normalize(original + _where_needed(self.adapted, expose(rgb), share))
 
     def _require_any(self, faces: Faces) -> None:
         if not set(faces.modalities) & set(self.modalities):
