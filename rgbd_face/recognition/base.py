@@ -73,6 +73,10 @@ class Descriptor(Trainable, ABC):
     def has_fit(self) -> bool:
         return type(self).fit is not Descriptor.fit
 
+    @property
+    def learns(self) -> bool:
+        return self.has_fit or bool(self.phases)
+
     def cropper(self, asked: Cropper) -> Cropper:
         """The cropper to use. A pretrained network has crops of its own."""
         return asked

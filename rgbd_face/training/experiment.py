@@ -23,6 +23,7 @@ from rgbd_face.files.atomic import replacing, write_json, write_text
 from rgbd_face.files.cache import fingerprint
 from rgbd_face.files.out_folder import claim, resume_hint
 from rgbd_face.files.tables import as_csv
+from rgbd_face.metrics.scores import Scores
 from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.parts import describe
@@ -45,6 +46,30 @@ log = logging.getLogger(__name__)
 # `outside` is the user's, but its scores belong to this run's probes.
 _RESULTS = ("metrics.json", "split.csv", "report.html", "config.yaml", "outside")
 _TRAINED = ("bundle", "checkpoints")
+
+
+@dataclass(frozen=True)
+class Plan:
+    """An experiment with its defaults filled in, and its data read and split."""
+
+    device: torch.device
+    model: Recognizer
+    cropper: Cropper
+    augmenter: Augmenter
+    schedule: Schedule
+    trainer: dict[str, Any]
+    method_hash: str
+    store: FaceStore
+    rules: list[SplitRule]
+    splits: list[Split]
+    part: Part
+    fold: int
+    pretraining: FaceStore | None
+    pretrained_on: str | None
+
+    @property
+    def simulated(self) -> bool:
+        return bool(simulated_rows(self.store.labels).any())
 
 
 @dataclass(kw_only=True)
@@ -77,117 +102,32 @@ class Experiment:
     frozen: Bundle | None = None
 
     def run(self) -> dict[str, Any]:
-        device, out, descriptor = choose_device(self.device), self.out, self.model.descriptor
-        cropper = (
-            self.frozen.cropper
-            if self.frozen
-            else descriptor.cropper(self.cropper or Cropper(scale=descriptor.crop_scale))
-        )
-        augmenter, schedule = descriptor.augmenter(self.augmenter), self.schedule or Schedule()
-        part, fold = self.part or Part(), self.seed if self.fold is None else self.fold
-        trainer = {"logger": self.logger or None, **(self.trainer or {})}
-        trainer = trainer_options(trainer, device, self.processes)
-
-        protocol = self.protocol or Auto()
-        learns = not self.frozen and bool(descriptor.has_fit or descriptor.phases)
-        rule = None if self.beside else protocol
-        store = open_faces(self.data, cropper, device, rule, learns=learns)
-        labels, simulated = store.labels, bool(simulated_rows(store.labels).any())
-        model = _adapted(self.model, store, schedule, protocol.resolved(labels))
-        phases = {} if self.frozen else schedule.phases_of(model)
-        tasks = {name: model.phases[name].task(name) for name in phases}
-        rules = self._rules(
-            store, any(p.checkpoint and not tasks[n].is_general for n, p in phases.items())
-        )
-        splits = [part.split(rule, labels, fold) for rule in rules]
-        self._check(model, store, splits)
-        if self.frozen:
-            refuse_seen(self.frozen.folder, labels.iloc[splits[0].probe.numpy()])
-        if learns and not len(splits[0].train):
-            raise UserError(
-                f"protocol={splits[0].protocol} tests everyone, which leaves this model nobody to "
-                "learn from. Train it on other people, and give its bundle to evaluate."
-            )
-        log.info(
-            f"Data: {self.data.name}, {len(store)} faces of {labels['subject'].nunique()} people."
-        )
-        pretraining, pretrained_on = self._pretraining(model, schedule, cropper, device)
-        if pretraining is not None:
-            probes = torch.cat([split.probe for split in splits])
-            refuse_pretraining_on_probes(pretraining.labels, labels, probes)
-
-        recipe = method_hash(
-            model, cropper, augmenter, schedule, trainer, pretraining, self.shuffle_labels
-        )
-        recipe = fingerprint(recipe, self.frozen.descriptor_hash) if self.frozen else recipe
-        identity = [version("rgbd_face"), self.seed, recipe, store.identity, trainer["devices"]]
-        identity += [split_hash(labels, split) for split in splits]
+        plan, out = self._plan(), self.out
+        splits, labels = plan.splits, plan.store.labels
         score_files = ["scores.npz", *(f"scores_{split.protocol}.npz" for split in splits[1:])]
         command, results = ("evaluate", _RESULTS) if self.frozen else ("train", _RESULTS + _TRAINED)
-        inputs = [*schedule.checkpoints(model).values(), *out.glob("outside/*")]
-        hold = claim(
-            out, command, identity, [*results, *score_files], self.overwrite, inputs=inputs
-        )
-        with hold, deterministic(device):
-            if phases:
+        identity = [version("rgbd_face"), self.seed, plan.method_hash, plan.store.identity]
+        identity += [plan.trainer["devices"], *(split_hash(labels, split) for split in splits)]
+        inputs = [*plan.schedule.checkpoints(plan.model).values(), *out.glob("outside/*")]
+        names = [*results, *score_files]
+        hold = claim(out, command, identity, names, self.overwrite, inputs=inputs)
+        with hold, deterministic(plan.device):
+            if plan.model.phases and not self.frozen:
                 log.info(resume_hint(out))
             if self.logger:
-                self.logger.log_hyperparams({"simulated": simulated})
-            fittings: list[Fitting] = []
-            figures = []
-            for rule, split, name in zip(rules, splits, score_files, strict=True):
-                fitting = Fitting(
-                    copy.deepcopy(model).to(device),
-                    *(store, split, schedule, augmenter, pretraining, self.seed),
-                    folder=out / "checkpoints",
-                    trainer=trainer,
-                    prefix=f"{split.protocol}_" if fittings else "",
-                    shuffle_labels=self.shuffle_labels,
-                    cropper=cropper,
-                )
-                fitting.run(frozen=bool(self.frozen))
-                trained_on = labels["subject"].iloc[split.train.numpy()]
-                trained_on = self.frozen.model.subjects if self.frozen else trained_on
-                learnt = not set(fitting.model.subjects).isdisjoint(trained_on)
-                scores, result = score_split(fitting, self.breakdown, learnt)
-                with replacing(out / name) as scratch:
-                    scores.save(scratch)
-                if not fittings:
-                    table = split_table(labels, split, scores)
-                    write_text(out / "split.csv", as_csv(table, table.columns))
-                fittings.append(fitting)
-                settings = {**vars(rule), "name": split.protocol, "part": vars(part)}
-                figures.append({**result, "protocol_settings": settings})
-
-            model, headline = fittings[0].model, fittings[0]
-            metrics = {
-                **figures[0],
-                "simulated": simulated,
-                "data": self.data.name,
-                "n_left_out": len(store.left_out),
-                "sensors": sorted(set(labels.get("sensor", []))),
-                "data_hash": data_hash(labels),
-                "part": part.name,
-                "fold": fold,
-                "method": self.method or " + ".join(type(p).__name__ for p in model.children()),
-                "method_hash": recipe,
-                "published": self.published,
-                "descriptor": type(model.descriptor).__name__,
-                "classifier": type(model.classifier).__name__,
-                "probe_modalities": [m for m in model.descriptor.reads if m in store.modalities],
-                "pretraining": pretrained_on or model.descriptor.pretrained_on,
-                "shuffled_labels": self.shuffle_labels,
-                "seed": self.seed,
-                "beside": figures[1] if len(figures) > 1 else None,
-            }
+                self.logger.log_hyperparams({"simulated": plan.simulated})
+            (fitting, scores, figures), *others = [
+                self._fit_and_score(plan, number, out / name)
+                for number, name in enumerate(score_files)
+            ]
+            table = split_table(labels, fitting.split, scores)
+            write_text(out / "split.csv", as_csv(table, table.columns))
+            metrics = figures | self._about(plan, fitting.model)
+            metrics["beside"] = others[0][2] if others else None
             if not self.frozen:
-                bundle = Bundle(cropper, model, simulated).with_people(store, headline.enrolled)
-                bundle.save(out / "bundle")
-                if learns:
-                    record_seen(out / "bundle", labels.iloc[splits[0].train.numpy()])
-                if modules := untrusted_modules(describe(cropper), describe(model)):
-                    log.info(f"To use this bundle, add trusted=[{','.join(modules)}].")
-            page = render_report(metrics, headline.histories, model, store, splits[0].probe)
+                _save_bundle(plan, fitting, out / "bundle")
+            probes = fitting.split.probe
+            page = render_report(metrics, fitting.histories, fitting.model, plan.store, probes)
             write_text(out / "report.html", page)
             if self.config:
                 write_text(out / "config.yaml", self.config)
@@ -196,14 +136,92 @@ class Experiment:
         log.info("\n".join([*summary_lines(metrics), f"Report: {out / 'report.html'}"]))
         return metrics
 
-    def _rules(self, store: FaceStore, has_seen_the_data: bool) -> list[SplitRule]:
+    def _plan(self) -> Plan:
+        """Read and split the data, and refuse now whatever would fail after training."""
+        device, descriptor = choose_device(self.device), self.model.descriptor
+        cropper = self.cropper or Cropper(scale=descriptor.crop_scale)
+        cropper = cropper if self.frozen else descriptor.cropper(cropper)
+        augmenter, schedule = descriptor.augmenter(self.augmenter), self.schedule or Schedule()
+        part, fold = self.part or Part(), self.seed if self.fold is None else self.fold
+        trainer = {"logger": self.logger or None, **(self.trainer or {})}
+        trainer = trainer_options(trainer, device, self.processes)
+
+        protocol, learns = self.protocol or Auto(), descriptor.learns and not self.frozen
+        only_for = None if self.beside else protocol
+        store = open_faces(self.data, cropper, device, only_for, learns=learns)
+        model = _adapted(self.model, store, schedule, protocol.resolved(store.labels))
+        rules = self._rules(store, model, schedule)
+        splits = [part.split(rule, store.labels, fold) for rule in rules]
+        self._check(model, store, splits)
+        people = store.labels["subject"].nunique()
+        log.info(f"Data: {self.data.name}, {len(store)} faces of {people} people.")
+        pretraining, pretrained_on = self._pretraining(model, schedule, cropper, device)
+        if pretraining is not None:
+            probes = torch.cat([split.probe for split in splits])
+            refuse_pretraining_on_probes(pretraining.labels, store.labels, probes)
+        recipe = method_hash(
+            model, cropper, augmenter, schedule, trainer, pretraining, self.shuffle_labels
+        )
+        recipe = fingerprint(recipe, self.frozen.descriptor_hash) if self.frozen else recipe
+        return Plan(
+            *(device, model, cropper, augmenter, schedule, trainer, recipe),
+            *(store, rules, splits, part, fold, pretraining, pretrained_on),
+        )
+
+    def _fit_and_score(
+        self, plan: Plan, number: int, path: Path
+    ) -> tuple[Fitting, Scores, dict[str, Any]]:
+        """A fresh copy of the model on one of the splits. Its scores are saved as `path`."""
+        split = plan.splits[number]
+        fitting = Fitting(
+            copy.deepcopy(plan.model).to(plan.device),
+            *(plan.store, split, plan.schedule, plan.augmenter, plan.pretraining, self.seed),
+            folder=self.out / "checkpoints",
+            trainer=plan.trainer,
+            prefix=f"{split.protocol}_" if number else "",
+            shuffle_labels=self.shuffle_labels,
+            cropper=plan.cropper,
+        )
+        fitting.run(frozen=bool(self.frozen))
+        trained_on = plan.store.labels["subject"].iloc[split.train.numpy()]
+        trained_on = self.frozen.model.subjects if self.frozen else trained_on
+        learnt = not set(fitting.model.subjects).isdisjoint(trained_on)
+        scores, figures = score_split(fitting, self.breakdown, learnt)
+        with replacing(path) as scratch:
+            scores.save(scratch)
+        settings = {**vars(plan.rules[number]), "name": split.protocol, "part": vars(plan.part)}
+        return fitting, scores, {**figures, "protocol_settings": settings}
+
+    def _about(self, plan: Plan, model: Recognizer) -> dict[str, Any]:
+        """The part of metrics.json that says what was run on what."""
+        store = plan.store
+        return {
+            "simulated": plan.simulated,
+            "data": self.data.name,
+            "n_left_out": len(store.left_out),
+            "sensors": sorted(set(store.labels.get("sensor", []))),
+            "data_hash": data_hash(store.labels),
+            "part": plan.part.name,
+            "fold": plan.fold,
+            "method": self.method or " + ".join(type(p).__name__ for p in model.children()),
+            "method_hash": plan.method_hash,
+            "published": self.published,
+            "descriptor": type(model.descriptor).__name__,
+            "classifier": type(model.classifier).__name__,
+            "probe_modalities": [m for m in model.descriptor.reads if m in store.modalities],
+            "pretraining": plan.pretrained_on or model.descriptor.pretrained_on,
+            "shuffled_labels": self.shuffle_labels,
+            "seed": self.seed,
+        }
+
+    def _rules(self, store: FaceStore, model: Recognizer, schedule: Schedule) -> list[SplitRule]:
         first, second = (
             (rule or Auto()).resolved(store.labels)
             for rule in (self.protocol, self.beside or self.protocol)
         )
         if second.title == first.title or (self.part and self.part.name != "test"):
             return [first]
-        if has_seen_the_data:
+        if any(not model.phases[n].task(n).is_general for n in schedule.checkpoints(model)):
             log.info(
                 "The second split is left out: the checkpoint may have learnt from its probes."
             )
@@ -211,7 +229,13 @@ class Experiment:
         return [first, second]
 
     def _check(self, model: Recognizer, store: FaceStore, splits: list[Split]) -> None:
-        """Fail now, and not after training."""
+        if self.frozen:
+            refuse_seen(self.frozen.folder, store.labels.iloc[splits[0].probe.numpy()])
+        elif model.descriptor.learns and not len(splits[0].train):
+            raise UserError(
+                f"protocol={splits[0].protocol} tests everyone, which leaves this model nobody to "
+                "learn from. Train it on other people, and give its bundle to evaluate."
+            )
         if absent := [column for column in self.breakdown if column not in store.labels]:
             raise UserError(
                 f"breakdown names the column '{absent[0]}', which the data does not have."
@@ -239,6 +263,15 @@ class Experiment:
             words = "none"
         log.info(f"Pretraining: {words}.")
         return store, words
+
+
+def _save_bundle(plan: Plan, fitting: Fitting, folder: Path) -> None:
+    bundle = Bundle(plan.cropper, fitting.model, plan.simulated)
+    bundle.with_people(plan.store, fitting.enrolled).save(folder)
+    if plan.model.descriptor.learns:
+        record_seen(folder, plan.store.labels.iloc[fitting.split.train.numpy()])
+    if modules := untrusted_modules(describe(plan.cropper), describe(fitting.model)):
+        log.info(f"To use this bundle, add trusted=[{','.join(modules)}].")
 
 
 def _adapted(

@@ -31,7 +31,7 @@ def ready_model(
         matching.subjects = loaded.model.subjects
         return replace(loaded, model=matching)
     model = model or Recognizer(Embedding(as_embedder(embedder)), Matcher())
-    if model.phases or model.descriptor.has_fit:
+    if model.phases or model.descriptor.learns:
         raise UserError(
             "This model has to be trained. Run train, and give the bundle that it writes as "
             "bundle=; or choose one that need not be, such as model=embedder."
