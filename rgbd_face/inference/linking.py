@@ -16,9 +16,9 @@ from rgbd_face.inference.cuts import Observations, find_cuts
 from rgbd_face.inference.face_space import FaceSpace, saturation, sum_by, unit
 
 # Log odds below which the tracker's link is cut.
-SURE_LINK = 3.0
+SURE_LINK = 4.0
 # A track is cut where this many faces on either side disagree by these log odds.
-_WINDOWS, _DISAGREEMENT = (1, 3, 10), -1.5
+_WINDOWS, _DISAGREEMENT = (1, 3, 10, 30), -1.5
 # Log odds that joining needs beyond one in the number of people, and beyond its best rival.
 _SURE_JOIN, _LEAD = 1.6, 1.5
 # Motion speaks across gaps of up to so many seconds, at walking speed, and within these log odds.

@@ -167,15 +167,21 @@ class _Pass:
             row["sampled"], row["change"] = self.sampler.offer(*face)
         self.sampler.keep_only(self.tracker.live)
         start, self.faces = self.faces, self.faces + len(rows)
-        sampled = np.flatnonzero(rows["sampled"])
-        if len(sampled) and (self.keep or self.store):
-            found = self.detector.refine(frames, found[sampled.tolist()])
-            if self.keep and len(usable := np.flatnonzero(rows["quality"][sampled])):
-                pixels = cut_outs(frames, found[usable.tolist()])
-                rows["pixels"][sampled[usable]] = [self.spool.put(each) for each in pixels]
+        sampled = np.flatnonzero(rows["sampled"] & bool(self.keep or self.store))
+        # A crop's last bit depends on those cut with it, so a CPU takes each frame's alone.
+        alone = np.flatnonzero(np.diff(rows["frame"][sampled])) + 1
+        groups = np.split(sampled, alone if found.frame.device.type == "cpu" else [])
+        cut = [(g, self.detector.refine(frames, found[g.tolist()])) for g in groups if len(g)]
+        for group, faces in cut if self.keep else []:
+            usable = np.flatnonzero(rows["quality"][group])
+            for row, cut_out in zip(
+                group[usable], cut_outs(frames, faces[usable.tolist()]), strict=True
+            ):
+                rows["pixels"][row] = self.spool.put(cut_out)
         self.batches.append(rows)
-        if len(sampled) and self.store:
-            self.store.add(start + sampled, frames, found)
+        if self.store:
+            for group, faces in cut:
+                self.store.add(start + group, frames, faces)
 
     def _measure(self, frames: Frames, found: Detections) -> np.ndarray:
         """(K,) of `_ROW`, brought to the host in one copy."""

@@ -104,7 +104,12 @@ def roi_align(
         corner = torch.where(step > 1, corner - step / 2, (corner - 0.5).floor())
         extent = step * (size + 2)
         picks = pick_grid(images, frame, torch.cat([corner, corner + extent], 1), *[size + 2] * 2)
-        return resample(picks.float(), _grid_in(corner, extent, regions, size))
+        # No matrix product, so that a patch is the same to the last bit in any batch.
+        steps = crop_grid(size, images.device)[0, :, 0]
+        places = (regions[..., 2] - corner)[..., None] + reach[..., None] * steps
+        x, y = (places * 2 / extent[..., None] - 1).unbind(1)
+        grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=-1)
+        return resample(picks.float(), grid)
 
     corner, pools = corner.floor() - 1, (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES)
     crops = regions.new_empty(len(regions), images.shape[1], size, size)

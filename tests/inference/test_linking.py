@@ -1,5 +1,6 @@
 """From frames to one track a person."""
 
+import io
 from dataclasses import replace
 
 import numpy as np
@@ -9,15 +10,17 @@ from PIL import Image
 
 from rgbd_face.detection.association import SIGHTING
 from rgbd_face.detection.face import FaceDetector
+from rgbd_face.detection.tracking import Tracking
 from rgbd_face.inference import linking
-from rgbd_face.inference.best_shots import Describer, as_frame, cut_outs
+from rgbd_face.inference.best_shots import Describer, Spool, as_frame, cut_outs
 from rgbd_face.inference.cuts import Observations
-from rgbd_face.inference.pipeline import Pipeline
+from rgbd_face.inference.pipeline import Pipeline, _Pass
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.recognition.embedder import Embedding, as_embedder
 from rgbd_face.sources import SourceSettings, find_recordings
 from rgbd_face.structures import Detections, Frames
 from rgbd_face.structures.tracks import Tracks
+from tests.fake_device import FAKE, FakeDevice
 from tests.inference import toy
 
 TURN = list(range(-45, 46, 15))
@@ -48,7 +51,7 @@ def film(shared, tmp_path):
 
 
 def run(folder, describer=None, detector=None, batch_size=None, fps=None, **keys):
-    settings = SourceSettings(fps=fps)
+    settings = SourceSettings(fps=fps) if fps else None
     pipeline = Pipeline(detector or FaceDetector(), settings, None, batch_size, "cpu")
     return pipeline.run(pipeline.open(find_recordings(folder)[0]), describer, **keys)
 
@@ -141,3 +144,19 @@ def test_a_shots_own_pixels_give_the_crop_of_its_whole_frame(step, device):
         both = (crop.depth > 0) & (whole[face].depth > 0)
         assert both.float().mean() > 0.6
         torch.testing.assert_close(crop.depth[both], whole[face].depth[both], atol=2e-3, rtol=0)
+
+
+def test_no_tensor_of_a_pass_is_left_on_the_host(tmp_path):
+    folder, model, kept = toy.record(tmp_path / "take", [0, 1]), toy.untrained(), []
+    describer = Describer(model.cropper, model.model.descriptor.eval())
+    expected = run(folder, describer, toy.Squares())
+    frames = next(find_recordings(folder)[0].open().batches())
+    with FakeDevice(), torch.no_grad():
+        describer.descriptor.to(FAKE)
+        keep, spool = lambda *shot: kept.append(shot), Spool(io.BytesIO())
+        seen = _Pass(Tracking(toy.Squares()), describer, 10, keep, spool, FAKE)
+        seen.add(frames.to(FAKE))
+        tracks = seen.finish()
+    assert tracks.faces.equals(expected.faces)
+    assert len(kept) == len(tracks.shots) == 12
+    torch.testing.assert_close(tracks.shots.features, expected.shots.features)
