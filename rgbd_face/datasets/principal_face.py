@@ -26,6 +26,10 @@ def principal_faces(found: Detections, sizes: Tensor) -> Tensor:
 
     Returns:
         (N,) int64 rows of `found`, or `NO_FACE`, or `SEVERAL_FACES` where none stands out.
+
+    >>> boxes = torch.tensor([[45.0, 45, 55, 55], [0, 20, 40, 70]])
+    >>> principal_faces(Detections(torch.tensor([0, 0]), boxes), torch.full((2, 2), 100)).tolist()
+    [1, -1]
     """
     frame, heights = found.frame, box_sizes(found.boxes)[:, 1]
     scores = torch.ones_like(heights) if found.scores is None else found.scores

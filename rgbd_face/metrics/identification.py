@@ -7,14 +7,22 @@ _RESAMPLES, _SCORES_AT_ONCE = 2000, 2**22
 
 
 def true_ranks(scores: Tensor, truth: Tensor) -> Tensor:
-    """(P, S) scores and (P,) true columns -> (P,) ranks from 1. Ties count against the truth."""
+    """(P, S) scores and (P,) true columns -> (P,) ranks from 1. Ties count against the truth.
+
+    >>> true_ranks(torch.tensor([[0.9, 0.1], [0.5, 0.5]]), torch.tensor([0, 1])).tolist()
+    [1, 2]
+    """
     step = _SCORES_AT_ONCE // scores.shape[1] + 1
     parts = zip(scores.split(step), scores.gather(1, truth[:, None]).split(step), strict=True)
     return scores.shape[1] - torch.cat([(part < own).sum(1) for part, own in parts])
 
 
 def cmc(ranks: Tensor, subjects: int) -> Tensor:
-    """(subjects,) share of probes at each rank or better."""
+    """(subjects,) share of probes at each rank or better: the cumulative match characteristic.
+
+    >>> cmc(torch.tensor([1, 1, 3, 1]), 3).tolist()
+    [0.75, 0.75, 1.0]
+    """
     return torch.bincount(ranks - 1, minlength=subjects).cumsum(0).double() / len(ranks)
 
 

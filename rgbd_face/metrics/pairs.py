@@ -18,6 +18,11 @@ def pair_accuracy(pairs: FacePairs, similarity: Tensor) -> dict[str, Any]:
     Returns:
         `accuracy`, the mean over the folds, with `accuracy_sd`, `fold_accuracies`, `n_pairs`,
         `pair_threshold` (the folds' mean) and `pair_auc`. A missed pair counts as a wrong answer.
+
+    >>> rows = torch.arange(4)
+    >>> pairs = FacePairs(rows, rows + 4, same=rows % 2 == 0, fold=rows // 2)
+    >>> pair_accuracy(pairs, torch.tensor([0.9, 0.1, 0.6, 0.2]))["accuracy"]
+    1.0
     """
     similarity = similarity.detach().cpu().double()
     accuracies, thresholds = [], []
