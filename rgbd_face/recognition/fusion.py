@@ -38,8 +38,6 @@ log = logging.getLogger(__name__)
 
 HEADS = Phase(epochs=4, steps=2000, learning_rate=3e-3, weight_decay=0.05, batch_size=64)
 ADAPTING = Phase(epochs=4, steps=1000, learning_rate=1e-3, weight_decay=0, batch_size=16)
-# The adapted copy's share of a blurred face's vector. Of a dark face's it has all.
-_BLURRED_SHARE = 0.65
 # How many times as much depth counts between a well-lit face and a dark one.
 _DEPTH_IN_THE_DARK = 4
 # Colour below this level, of 255, shows less than infrared does.
@@ -149,7 +147,7 @@ class Fusion(Descriptor):
         dark, blurred = darkness_and_blur(rgb)
         blocks = []
         if self.modalities != ("depth",):
-            share = dark.maximum(_BLURRED_SHARE * blurred)
+            share = dark.maximum(blurred)
             original = _where_needed(self.embedder, rgb, 1 - share)
             adapted = _where_needed(self.adapted, expose(rgb), share)
             blocks.append(normalize(original + adapted) * present(rgb))
