@@ -31,6 +31,8 @@ _FEWEST_CHANCES = 2
 _CHOICES = 16
 # How much more than expected a camera's strangers may resemble one enrolled person.
 _CAMERA_DOUBT = 0.1
+# The cosine about the mean of this many people or more that at most 5% of strangers reach.
+_CENTRED_MATCH, _ENOUGH_FOR_A_MEAN = 0.55, 5
 _SCORES_PER_PASS, _FACES_TO_COMPARE = 2**22, 512
 
 
@@ -182,9 +184,28 @@ class Watchlist:
                     count.index_put_((own,), torch.ones_like(theirs[:, :1]), accumulate=True)
                 shift = shift.maximum(model.shift(beside, count, _CAMERA_DOUBT))
                 limits = limits.maximum((means.gather(1, nearest) + shift + self._margin).tanh())
+                limits = limits.minimum(self._limits_about_the_mean(some, scores, nearest))
             parts.append((scores, nearest, limits))
         scores, nearest, limits = map(torch.cat, zip(*parts, strict=True))
         return scores, nearest, limits
+
+    def _limits_about_the_mean(self, tracks: Pooled, scores: Tensor, nearest: Tensor) -> Tensor:
+        """(T, K) thresholds for a camera that makes everyone alike; infinite for any other.
+
+        The plain cosine then mostly measures the camera. About the enrolled people's mean, that
+        shared part is gone, and a track that still points at one person is that person.
+        """
+        assert self._descriptor.impostors is not None
+        people, (usual, deviation) = self._people.directions, self._descriptor.impostors
+        count, mean = len(people), people.mean(0)
+        alike = (count * mean.square().sum() - 1) / max(count - 1, 1)
+        if count < _ENOUGH_FOR_A_MEAN or self._rate < FALSE_ALARM or alike < usual + 2 * deviation:
+            return torch.full_like(scores, torch.inf)
+        own, theirs = tracks.directions - mean, people - mean
+        lengths = own.norm(dim=1, keepdim=True) * theirs.norm(dim=1)[nearest]
+        limits = scores - (own @ theirs.T).gather(1, nearest) + _CENTRED_MATCH * lengths
+        # Whoever is unlike them all points away from the mean, as the oddest of them does.
+        return limits.clamp(min=alike)
 
     def _excess(self, model: ImpostorModel, tracks: Pooled) -> tuple[Tensor, Tensor]:
         """(T, S) impostors' mean scores, and how far above them these are, up to the margin."""

@@ -101,7 +101,8 @@ class Pipeline:
         on_frames: Callable[[Frames], None] | None = None,
         live: bool = False,
     ) -> Tracks:
-        """
+        """Find who was where in one recording.
+
         Args:
             describer: without one, tracks rest on motion and colours alone.
             shots: the most that a track keeps.

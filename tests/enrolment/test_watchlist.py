@@ -142,3 +142,16 @@ def test_nothing_is_left_on_the_host(descriptor, monkeypatch):
     with FakeDevice():
         found = named(Watchlist(descriptor, gallery.to(FAKE)), probes, together=np.array([[0, 1]]))
     pd.testing.assert_frame_equal(found, expected)
+
+
+def test_a_camera_that_makes_everyone_alike_still_names_its_people_and_few_strangers():
+    false, right = [], []
+    for _ in range(10):
+        people = directions(6 + 300)
+        known = Watchlist(EMBEDDER, enrolled(faces_of(people[:6], 0.7, 2.0, 30), 30, 0.3))
+        names = named(known, faces_of(people, 0.7, 2.0, 10), 10, 0.3)["subject"]
+        right.append((names[:6] == known.subjects).mean())
+        false.append((names[6:] != "").mean())
+        assert (named(known, directions(100))["subject"] == "").all()
+    assert np.mean(right) >= 0.95
+    assert np.mean(false) <= 0.05
