@@ -148,8 +148,9 @@ def test_a_camera_that_makes_everyone_alike_still_names_its_people_and_few_stran
     false, right = [], []
     for _ in range(10):
         people = directions(6 + 300)
-        known = Watchlist(EMBEDDER, enrolled(faces_of(people[:6], 0.7, 2.0, 30), 30, 0.3))
-        names = named(known, faces_of(people, 0.7, 2.0, 10), 10, 0.3)["subject"]
+        camera = (0.45 + 0.4 * torch.rand(len(people), 1)).repeat_interleave(30, 0)
+        known = Watchlist(EMBEDDER, enrolled(faces_of(people[:6], camera[:180], 2, 30), 30, 0.3))
+        names = named(known, faces_of(people, camera[::3], 2, 10), 10, 0.3)["subject"]
         right.append((names[:6] == known.subjects).mean())
         false.append((names[6:] != "").mean())
         assert (named(known, directions(100))["subject"] == "").all()
