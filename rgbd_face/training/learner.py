@@ -1,7 +1,7 @@
 """The LightningModule that runs every task."""
 
 import math
-from collections import defaultdict
+from collections import Counter
 from typing import Any
 
 import torch
@@ -30,12 +30,13 @@ class Learner(LightningModule):
         self.subjects, self.task = model.subjects, task
         self.phase, self.label, self.seed = phase, label, seed
         self.history: list[Epoch] = []
-        self._figures: dict[str, list[tuple[Tensor, int]]] = defaultdict(list)
+        self._sums: dict[str, Tensor] = {}
+        self._faces: Counter[str] = Counter()
 
     def on_train_epoch_start(self) -> None:
         # Every draw then depends on the seed and the epoch alone, so a resumed run draws the same.
         torch.manual_seed(hash((self.seed, self.current_epoch, self.global_rank)))
-        self._figures.clear()
+        self._sums, self._faces = {}, Counter()
 
     def training_step(self, batch: tuple[Any, Tensor], batch_index: int) -> Tensor:
         return self._step(*batch, "train")
@@ -45,17 +46,17 @@ class Learner(LightningModule):
 
     def _step(self, inputs: Any, subjects: Tensor, stage: str) -> Tensor:
         figures = self.task.loss(inputs, subjects)
-        # Logging at every step would take longer than a small network's step.
+        # Logging at every step would take longer than a small network's step. Keeping each step's
+        # tensor would pin the heap between the large ones, and memory would grow all epoch.
         for name, value in figures.items():
-            self._figures[f"{stage}_{name}"].append((value.detach().float(), len(subjects)))
+            key = f"{stage}_{name}"
+            self._sums[key] = self._sums.get(key, 0) + value.detach().float() * len(subjects)
+            self._faces[key] += len(subjects)
         return figures["loss"]
 
     def on_train_epoch_end(self) -> None:
-        means = {}
-        for name, steps in self._figures.items():
-            values, sizes = zip(*steps, strict=True)
-            total = torch.stack(values) @ values[0].new_tensor(sizes)
-            means[name] = float(self.trainer.strategy.reduce(total / sum(sizes)))
+        reduce = self.trainer.strategy.reduce
+        means = {key: float(reduce(total / self._faces[key])) for key, total in self._sums.items()}
         self.history.append({"epoch": self.current_epoch + 1, **means})
         self.log_dict(means, prog_bar=True, logger=False)
         self.log_dict({f"{self.label}/{name}": float(v) for name, v in self.history[-1].items()})
