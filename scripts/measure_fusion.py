@@ -28,7 +28,7 @@ from rgbd_face.ops.exposure import expose
 
 CONDITIONS = {"As captured": "manifest", "Far": "manifest_far", "Dark": "manifest_dark"}
 # The peer is the best of these in each cell: as it is, or brightened and blurred by this sigma.
-BLURS = {"As captured": [None], "Far": [None, 1.0], "Dark": [1.0, 2.0]}
+BLURS = {"As captured": [None, 0, 1], "Far": [None, 0], "Dark": [1, 2]}
 
 
 def manifests(shared: Path, name: str, out: Path) -> dict[str, Path]:

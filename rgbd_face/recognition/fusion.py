@@ -148,8 +148,9 @@ class Fusion(Descriptor):
         blocks = []
         if self.modalities != ("depth",):
             share = dark.maximum(blurred)
-            original = _where_needed(self.embedder, rgb, 1 - share)
-            adapted = _where_needed(self.adapted, expose(rgb), share)
+            exposed = expose(rgb)
+            original = _where_needed(self.embedder, exposed.maximum(rgb), 1 - share)
+            adapted = _where_needed(self.adapted, exposed, share)
             blocks.append(normalize(original + adapted) * present(rgb))
         if "depth" in self.modalities:
             relief = relief_maps(resize_depth(blank if depth is None else depth, SIDE))
