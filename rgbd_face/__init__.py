@@ -1,7 +1,11 @@
 """Face detection and recognition in Kinect RGB-D video. Each command is a function here."""
 
 import importlib
+import os
 from typing import Any
+
+# onnxruntime reports to its makers unless this is set before it is imported.
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
 
 # Imported on first use, so that `rgbd-face --help` does not wait for torch.
 _NAMES = {

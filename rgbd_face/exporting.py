@@ -65,7 +65,7 @@ def export(
         scores: also give `scores` for the bundle's people, which puts their data in the file.
         trusted: the modules whose classes the bundle may build.
     """
-    if not (find_spec("onnxscript") and find_spec("onnxruntime")):
+    if not find_spec("onnxscript"):
         raise missing_extra("export", "export")
     loaded = Bundle.load(bundle, "cpu", trusted)
     with claim(out, "export", [place(loaded.folder), scores], [_SUMMARY, _MODEL], overwrite):
@@ -137,7 +137,7 @@ def _convert(graph: _Graph, example: dict[str, Tensor], outputs: list[str]) -> b
 
 
 def _difference(model: bytes, graph: _Graph, batches: list[dict[str, Tensor]]) -> float:
-    import onnxruntime  # type: ignore[import-untyped]
+    import onnxruntime
 
     session = onnxruntime.InferenceSession(model, providers=["CPUExecutionProvider"])
     shares = []

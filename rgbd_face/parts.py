@@ -15,6 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
+import torch
 from pydantic import ConfigDict, validate_call
 from torch import Tensor, nn
 
@@ -159,4 +160,6 @@ def restore(part: nn.Module, state: dict[str, Tensor]) -> None:
     if differing := tensors.keys() ^ state.keys():
         raise ValueError(f"it is for another kind of model: see {min(differing)}")
     for name, tensor in tensors.items():
-        tensor.data = state[name].to(tensor.device, tensor.dtype, copy=True)
+        # Keeping the memory format keeps the last bit of every result.
+        like = tensor if tensor.shape == state[name].shape else state[name].to(tensor)
+        tensor.data = torch.empty_like(like).copy_(state[name])

@@ -20,7 +20,7 @@ from tests.cli.conftest import SMALL
 
 ROOT = Path(__file__).parents[1]
 # What only an extra brings.
-OPTIONAL = ("onnxruntime", "onnxscript", "pyk4a", "rosbags", "timm", "transformers")
+OPTIONAL = ("onnxscript", "pillow_heif", "pyk4a", "rosbags", "transformers")
 PLUGINS = ("hydra_joblib_launcher", "hydra_submitit_launcher", "hydra_optuna_sweeper")
 # Runs command lines through the installed entry point, with no Hydra plugin to be found. One
 # process takes them all, since importing torch is most of a small command's time.
@@ -88,10 +88,11 @@ def test_the_commands_work_outside_the_checkout(run, tmp_path):
     mine = "# @package _global_\ndefaults: [kasparov, override /model: lbp, _self_]"
     (tmp_path / "lab/experiment/mine.yaml").write_text(mine)
     walks = ("subjects=2", "frames=8", "fps=5", "resolution=270", "dark_spells=false")
+    no_phases = [key for key in SMALL if ".epochs=" not in key]
     output, errors, _ = run(
         ["train", "+experiment=kasparov", *SMALL, "wandb.mode=offline", "out=run"],
-        ["train", "--multirun", "model=hog,pixels", *SMALL, "out=sweep"],
-        ["train", *SMALL, "--config-dir", "lab", "+experiment=mine", "out=mine"],
+        ["train", "--multirun", "model=hog,pixels", *no_phases, "out=sweep"],
+        ["train", *no_phases, "--config-dir", "lab", "+experiment=mine", "out=mine"],
         ["report", "runs=sweep", "out=tables"],
         ["simulate", *walks, "out=sim"],
         ["predict", "source=sim", "detector=depth", "bundle=run/bundle", "out=named"],

@@ -40,7 +40,7 @@ def write_crops(
                     count = max(count, start + len(run))
         for name, size in sizes.items():
             files[name].truncate(count * size)
-    (folder / _LAYOUT).write_text(json.dumps(layout))
+    (folder / _LAYOUT).write_text(json.dumps(layout), "utf-8")
 
 
 def in_order(batches: Iterable[Faces]) -> Iterator[tuple[range, Faces]]:

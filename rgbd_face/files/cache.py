@@ -127,7 +127,7 @@ class Entry:
             _list_people(scratch, people)
             write(scratch)
             sizes = {path.name: path.stat().st_size for path in scratch.iterdir()}
-            (scratch / _SIZES).write_text(json.dumps(sizes))
+            (scratch / _SIZES).write_text(json.dumps(sizes), "utf-8")
             for path in scratch.iterdir():
                 path.chmod(0o600)
             if self.folder.exists() and not _is_whole(self.folder):
@@ -173,7 +173,7 @@ def erase_cached_faces(subject: str) -> int:
 
     def holds_them(entry: Path) -> bool:
         try:
-            lists = [path.read_text() for path in entry.glob(f"*{_PEOPLE}")]
+            lists = [path.read_text("utf-8") for path in entry.glob(f"*{_PEOPLE}")]
         except FileNotFoundError:
             return True
         return not lists or any(_alias(subject) in text for text in lists)
@@ -191,7 +191,7 @@ def _alias(subject: str) -> str:
 def _list_people(folder: Path, people: str | None) -> None:
     if people is not None and not (path := folder / f"{fingerprint(people)}{_PEOPLE}").exists():
         path.touch(0o600)
-        path.write_text(people)
+        path.write_text(people, "utf-8")
 
 
 def _release(lock: FileLock, owner: int) -> None:

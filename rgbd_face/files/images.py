@@ -135,14 +135,10 @@ def read_rgb(file: File) -> Tensor:
 
 def _picture_values(file: File) -> np.ndarray:
     with _opened(file) as picture:
-        codec, _, _, storage = picture.tile[0] if picture.tile else [None] * 4
+        storage = picture.tile[0].args if picture.tile else None
         is_wide = picture.mode in _WIDE_MODES
         for is_misread, problem in (
             (not is_wide and re.search(";16[BLN]|65535", str(storage)), "several 16-bit channels"),
-            (
-                codec == "libtiff" and re.search(";32B|;16BS", str(storage)),
-                "big-endian compression",
-            ),
             (getattr(picture, "is_animated", False), "several frames"),
         ):
             if is_misread:

@@ -124,7 +124,9 @@ def _span(span: Mapping[str, Any], recording: Mapping[str, Any]) -> str:
 
 
 def _clock(seconds: float) -> str:
-    """>>> _clock(3725.2), _clock(59.97)
+    """As a player shows it.
+
+    >>> _clock(3725.2), _clock(59.97)
     ('1:02:05', '1:00.0')
     """
     minutes, tenths = divmod(round(seconds * 10), 600)

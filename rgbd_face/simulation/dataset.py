@@ -122,4 +122,4 @@ class SimulatedFaces(StoredFaceSet):
                     bar.update(len(labels))
 
         write_crops(folder, in_order(crops()))
-        (folder / _LABELS).write_text(json.dumps(pd.concat(tables).to_dict("list")))
+        (folder / _LABELS).write_text(json.dumps(pd.concat(tables).to_dict("list")), "utf-8")

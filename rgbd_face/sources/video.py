@@ -45,9 +45,7 @@ def open_video(path: Path) -> Iterator["InputContainer"]:
     if start.startswith(b"version https://git-lfs"):
         raise UserError(f"{path} is a Git LFS pointer, not the recording. Run `git lfs pull`.")
     try:
-        container = av.open(
-            str(path.absolute()), options=DECODER_OPTIONS | _CONTAINERS, metadata_errors="replace"
-        )
+        container = av.open(str(path.absolute()), options=DECODER_OPTIONS | _CONTAINERS)
     except av.FFmpegError as error:
         raise UserError(
             f"{path} is not a video, or is cut short before its first frame ({error.strerror}). "

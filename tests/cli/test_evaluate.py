@@ -116,7 +116,7 @@ def test_embed_writes_a_row_for_each_face(cli, photos, tmp_path):
         np.load(tmp_path / "out/features.npy"),
         pd.read_csv(tmp_path / "out/faces.csv"),
     )
-    assert features.shape == (len(faces), 128) == (48, 192)
+    assert features.shape == (len(faces), 192) == (48, 192)
     nearest = (features @ features.T - 2 * np.eye(48)).argmax(1)
     assert (faces["subject"][nearest].to_numpy() == faces["subject"]).mean() > 0.95
 

@@ -71,7 +71,7 @@ def test_shuffled_labels_score_at_chance(model, train):
     assert train(*easy, "shuffle_labels=true")["rank1"] < 2 / 12
 
 
-@pytest.mark.parametrize("protocol", sorted(set(options("protocol")) - {"given"}))
+@pytest.mark.parametrize("protocol", sorted(set(options("protocol")) - {"given", "pairs"}))
 def test_a_protocol_runs(protocol, train):
     sensor = "both" if protocol == "cross_sensor" else "kinect2"
     metrics = train(f"protocol={protocol}", "model=pixels", f"data.sensor={sensor}")

@@ -93,5 +93,6 @@ def _write_faces(folder):
     table = pd.DataFrame(rows, columns=columns)
     table = table.assign(group=table["pose"], half=table["pose"], simulated="true")
     table.to_csv(folder / "faces.csv", index=False)
-    pairs = pd.DataFrame({"first": table["rgb"][:20], "second": table["rgb"].shift(-4)[:20]})
+    files = table["rgb"].map(lambda path: path.relative_to(folder))
+    pairs = pd.DataFrame({"first": files[:20], "second": files.shift(-4)[:20]})
     pairs.to_csv(folder / "pairs.csv", index=False)

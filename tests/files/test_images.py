@@ -90,9 +90,13 @@ def test_tiffs_that_would_be_misread_are_refused(tmp_path):
     cv2.imwritemulti(str(tmp_path / "stack.tif"), [DEPTH, DEPTH])
     with pytest.raises(UserError, match="has several frames"):
         read_map(tmp_path / "stack.tif")
-    tifffile.imwrite(tmp_path / "a.tif", DEPTH.astype(">f4"), compression="zlib", byteorder=">")
-    with pytest.raises(UserError, match="has big-endian compression"):
-        read_map(tmp_path / "a.tif")
+
+
+@pytest.mark.parametrize("kind", [">f4", ">i2", ">u2"])
+def test_a_compressed_big_endian_tiff_keeps_its_values(tmp_path, kind):
+    values = np.arange(0, 3600, 300).reshape(3, 4)
+    tifffile.imwrite(tmp_path / "a.tif", values.astype(kind), compression="zlib", byteorder=">")
+    assert read_map(tmp_path / "a.tif")[0].tolist() == values.tolist()
 
 
 @pytest.mark.parametrize("order", "<>")

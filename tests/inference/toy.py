@@ -42,7 +42,7 @@ def face(person):
 
 def record(folder, people, frames=6, away=(), simulated=False, seen=None):
     """Each of `people`, a number, has a lane. `seen` gives the frames in which some of them are."""
-    noise = np.random.default_rng(list(folder.name.encode()))
+    noise = np.random.default_rng(list(f"{folder.parent.name}/{folder.name}".encode()))
     for name in ("color", "depth"):
         (folder / name).mkdir(parents=True, exist_ok=True)
     for frame in range(frames):

@@ -146,8 +146,8 @@ def test_mistakes_are_named(stand_in, tmp_path):
     (text := tmp_path / "text.onnx").write_text("not a network")
     with pytest.raises(UserError, match="is not an ONNX file"):
         load_embedder(**settings("dlib", path=str(text)))
-    odd = save_graph(tmp_path / "odd.onnx", [helper.make_node("Erf", ["data"], ["fc1"])], {}, None)
-    with pytest.raises(UserError, match="the operator Erf"):
+    odd = save_graph(tmp_path / "odd.onnx", [helper.make_node("Det", ["data"], ["fc1"])], {}, None)
+    with pytest.raises(UserError, match="the operator Det"):
         load_embedder(**settings("dlib", path=str(odd)))
 
 
