@@ -24,6 +24,7 @@ pretrain:
   learning_rate: 0.003
   weight_decay: 0.01
   batch_size: 128
+  steps: null  # batches in all, whatever the amount of data; the epochs share them
   skip: false
   checkpoint: null  # weights to start from; earlier phases are then left out
 finetune:
@@ -32,6 +33,7 @@ finetune:
   learning_rate: 0.003
   weight_decay: 0.01
   batch_size: 128
+  steps: null
   skip: false
   checkpoint: null
 classify:
@@ -40,6 +42,7 @@ classify:
   learning_rate: 0.003
   weight_decay: 0.01
   batch_size: 128
+  steps: null
   skip: false
   checkpoint: null
 # The phase of model=network.
@@ -49,6 +52,7 @@ learn:
   learning_rate: 0.004
   weight_decay: 0.05
   batch_size: 64
+  steps: null
   skip: false
   checkpoint: null
 

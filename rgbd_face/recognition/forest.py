@@ -1,7 +1,7 @@
 """A random forest that scikit-learn grows and that predicts as tensors."""
 
 import warnings
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import torch
@@ -27,6 +27,7 @@ class RandomForest(Classifier):
         trees: tree counts to try.
         bag_fractions: shares of the training images, drawn with replacement for each tree, to try.
         split_features: features drawn for each split. Few make unlike trees, and grow them fast.
+            "sqrt" is the usual number, the root of how many there are.
     """
 
     images_per_person = 20
@@ -44,7 +45,7 @@ class RandomForest(Classifier):
         bag_fractions: Annotated[
             tuple[Annotated[float, Field(gt=0, le=1)], ...], Field(min_length=1)
         ] = (0.5, 1.0),
-        split_features: PositiveInt = 2,
+        split_features: PositiveInt | Literal["sqrt"] = 2,
     ) -> None:
         super().__init__()
         self.trees, self.bag_fractions, self.split_features = trees, bag_fractions, split_features
@@ -94,7 +95,7 @@ class RandomForest(Classifier):
         return votes / len(self.roots)
 
 
-def _grow(training: Labelled, count: int, fraction: float, split_features: int) -> list[Tree]:
+def _grow(training: Labelled, count: int, fraction: float, split_features: int | str) -> list[Tree]:
     from sklearn.ensemble import RandomForestClassifier
 
     features, subjects = np.asfortranarray(training.features.cpu()), training.subjects.cpu().numpy()

@@ -99,9 +99,7 @@ class CrossModalMapping(Descriptor):
 
     def goal(self, faces: Faces) -> Tensor:
         """(N, size^2) in 0 to 1: what the network should give. A hole is NaN."""
-        crops = faces.require(self.target, "training VaNaND")
-        picture = to_unit_range(crops, self.target)
-        return (picture if self.target == "rgb" else picture.where(crops > 0, torch.nan)).flatten(1)
+        return as_goal(faces.require(self.target, "training VaNaND"), self.target)
 
     def encode(self, pixels: Tensor) -> Tensor:
         """The last hidden layer, less 1/2. The next layer's bias could absorb that shift, but
@@ -119,6 +117,41 @@ class CrossModalMapping(Descriptor):
         return self.encode(pixels) if self.features == "hidden" else self.reconstruct(pixels)
 
 
+class LiteralMapping(CrossModalMapping):
+    """As the thesis has it: pixels from 0 to 1 go in, and the hidden layer is not centred."""
+
+    def pixels(self, faces: Faces, source: Modality | None = None) -> Tensor:
+        source = source or self.source
+        return to_unit_range(faces.require(source, "VaNaND"), source).flatten(1)
+
+    def encode(self, pixels: Tensor) -> Tensor:
+        for layer in self.encoder:
+            pixels = layer(pixels).sigmoid()
+        return pixels
+
+
+def as_goal(crops: Tensor, modality: Modality) -> Tensor:
+    """(N, C, S, S) -> (N, S^2) in 0 to 1. A hole is NaN."""
+    picture = to_unit_range(crops, modality)
+    return (picture if modality == "rgb" else picture.where(crops > 0, torch.nan)).flatten(1)
+
+
+def reconstruction_error(reconstruction: Tensor, goal: Tensor, shuffle: bool) -> Tensor:
+    """Mean squared error over the measured pixels; with `shuffle`, against other faces' goals."""
+    goal = goal[torch.randperm(len(goal))] if shuffle else goal
+    measured = ~goal.isnan()
+    error = (reconstruction - goal.nan_to_num()) * measured
+    return error.square().sum() / measured.sum().clamp(min=1)
+
+
+def source_among(source: Modality, available: tuple[Modality, ...], data: str) -> Modality:
+    """What a mapping reads in a phase that learns from `data`."""
+    if data == "pretraining" and source == "ir" and "ir" not in available:
+        log.info("The pretraining set has no infrared, so its grey stands in.")
+        return "rgb"
+    return source
+
+
 class Reconstruction(Task):
     """Mean squared error between the reconstruction and the target. Holes teach nothing."""
 
@@ -126,9 +159,7 @@ class Reconstruction(Task):
         self.mapping, self.data, self.source = mapping, data, mapping.source
 
     def needs(self, available: tuple[Modality, ...]) -> tuple[Modality, ...]:
-        if self.data == "pretraining" and self.source == "ir" and "ir" not in available:
-            log.info("The pretraining set has no infrared, so its grey stands in.")
-            self.source = "rgb"
+        self.source = source_among(self.source, available, self.data)
         return self.source, self.mapping.target
 
     @torch.no_grad()
@@ -146,9 +177,5 @@ class Reconstruction(Task):
     def loss(self, inputs: Faces, subjects: Tensor) -> dict[str, Tensor]:
         mapping = self.mapping
         pixels = dropout(mapping.pixels(inputs, self.source), mapping.noise, mapping.training)
-        goal = mapping.goal(inputs)
-        if mapping.shuffle_targets:
-            goal = goal[torch.randperm(len(goal))]
-        measured = ~goal.isnan()
-        error = (mapping.reconstruct(pixels) - goal.nan_to_num()) * measured
-        return {"loss": error.square().sum() / measured.sum().clamp(min=1)}
+        guess, goal = mapping.reconstruct(pixels), mapping.goal(inputs)
+        return {"loss": reconstruction_error(guess, goal, mapping.shuffle_targets)}

@@ -1,7 +1,7 @@
 """Any backbone, trained to tell people apart."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from types import MappingProxyType
 from typing import Any
 
@@ -42,7 +42,7 @@ class Network(Descriptor):
         loss: builds the loss. It is given `num_classes` and `embedding_size` if it takes them.
     """
 
-    phases = MappingProxyType({"learn": Phase(10, 4e-3, weight_decay=0.05, batch_size=64)})
+    phases: Mapping[str, Phase] = MappingProxyType({"learn": Phase(10, 4e-3, 0.05, 64)})
     unsaved = ("loss",)
     needs_whitening, learns_identities, most_fit_faces = False, True, 2
     crop_scale = 0.8  # Given hair, a network learns it, and hair changes from day to day.
@@ -60,6 +60,7 @@ class Network(Descriptor):
             raise UserError("loss= takes a class, or a functools.partial of one, not an instance.")
         self.modalities, self.features, self.loss = modalities, features, loss
         self.streams = nn.ModuleList(copy.deepcopy(backbone) for _ in modalities)
+        self.streams.to(memory_format=torch.channels_last)
         self.neck = self._new_neck(1)
 
     @property
@@ -91,7 +92,7 @@ class Network(Descriptor):
         """Size the joining layer by what the backbone gives."""
         device = next(self.parameters()).device
         try:
-            width = self.eval()._outputs(faces.to(device)).shape[1]
+            width = self.eval().outputs(faces.to(device)).shape[1]
         except (RuntimeError, AssertionError, AttributeError, TypeError, ValueError) as error:
             side = next(iter(faces.tensors().values())).shape[-1]
             raise UserError(
@@ -99,12 +100,12 @@ class Network(Descriptor):
                 f"({gist(error)}). crop.size sets that side."
             ) from error
         self.neck = self._new_neck(width).to(device).eval()
-        self.streams.to(memory_format=torch.channels_last)
 
     def task(self, phase: str) -> Task:
         return Identification(self)
 
-    def _outputs(self, faces: Faces) -> Tensor:
+    def outputs(self, faces: Faces) -> Tensor:
+        """(N, D) what the backbones give, end to end."""
         outputs = []
         for stream, modality in zip(self.streams, self.modalities, strict=True):
             crops = faces.require(modality, "model=network")
@@ -115,7 +116,7 @@ class Network(Descriptor):
 
     def embed(self, faces: Faces) -> Tensor:
         """(N, D) before it is scaled to unit length."""
-        return self.neck(self._outputs(faces)).float()
+        return self.neck(self.outputs(faces)).float()
 
     def forward(self, faces: Faces) -> Tensor:
         with full_precision():
@@ -133,9 +134,13 @@ class Identification(Task):
     def needs(self, available: tuple[Modality, ...]) -> tuple[Modality, ...]:
         return self.network.inputs
 
+    def as_input(self, faces: Faces) -> Faces:
+        """The faces of `needs`, as the network reads them."""
+        return faces
+
     @torch.no_grad()
     def prepare(self, people: int, sample: Sampler) -> None:
-        embeddings = self.network.embed(next(sample(1))[0])
+        embeddings = self.network.embed(self.as_input(next(sample(1))[0]))
         self.head = build_loss(
             self.network.loss, num_classes=people, embedding_size=embeddings.shape[1]
         ).to(embeddings.device)
@@ -153,7 +158,9 @@ class Identification(Task):
         return [*streams, (self.network.neck.parameters(), 1), (self.head.parameters(), 1)]
 
     def loss(self, inputs: Any, subjects: Tensor) -> dict[str, Tensor]:
-        embeddings = self.network.embed(inputs)
+        return self.identify(self.network.embed(inputs), subjects)
+
+    def identify(self, embeddings: Tensor, subjects: Tensor) -> dict[str, Tensor]:
         # A margin is lost in bfloat16's three digits.
         with torch.autocast(embeddings.device.type, enabled=False):
             figures = {"loss": self.head(embeddings, subjects)}

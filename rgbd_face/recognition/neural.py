@@ -24,7 +24,7 @@ class NeuralClassifier(Classifier):
     linear map, which the first layer could absorb, scales those up so that training finds them.
 
     Args:
-        components: principal components kept.
+        components: principal components kept. None takes the features as they are.
         whitening: 0 leaves their variances as they are, and 1 makes them equal.
         hidden: units in the hidden layer.
         dropout: share of the components dropped in training.
@@ -39,7 +39,7 @@ class NeuralClassifier(Classifier):
     @checked
     def __init__(
         self,
-        components: PositiveInt = 128,
+        components: PositiveInt | None = 128,
         whitening: Annotated[float, Field(ge=0, le=1)] = 0.5,
         hidden: PositiveInt = 512,
         dropout: Share = 0.1,
@@ -63,16 +63,19 @@ class NeuralClassifier(Classifier):
     def fit(self, training: Labelled, validation: Labelled) -> dict[str, float]:
         """Find the components and size the layers, which the classify phase then trains."""
         sample = training.features[torch.randperm(len(training.features))[:MOST_SAMPLES]]
-        self.mean, projection = pca_whitening(sample, self.components, self.whitening)
-        self.projection = projection / ((sample - self.mean) @ projection).std().clamp(min=1e-12)
-        subjects = int(training.subjects.max()) + 1
-        self.layers = self._new_layers(projection.shape[1], subjects).to(sample.device)
+        if self.components:
+            self.mean, axes = pca_whitening(sample, self.components, self.whitening)
+            self.projection = axes / ((sample - self.mean) @ axes).std().clamp(min=1e-12)
+        inputs, subjects = self.project(sample[:1]).shape[1], int(training.subjects.max()) + 1
+        self.layers = self._new_layers(inputs, subjects).to(sample.device)
         return {}
 
     def task(self, phase: str) -> Task:
         return Classification(self)
 
     def project(self, features: Tensor) -> Tensor:
+        if not self.components:
+            return features
         return torch.cat([(part - self.mean) @ self.projection for part in features.split(1024)])
 
     def forward(self, features: Tensor) -> Tensor:
