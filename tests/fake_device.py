@@ -75,3 +75,33 @@ class FakeDevice(TorchFunctionMode):
         if asked == ["meta"] or (away and not asked):
             tree_map_only(Tensor, _send_away, result)
         return result
+
+
+# Each makes a real GPU's host wait: it gives a value, or a tensor whose size depends on values.
+_READS = {"cpu", "tolist", "item", "__int__", "__float__", "__bool__", "__index__", "equal"}
+_READS |= {"nonzero", "argwhere", "unique", "masked_select", "bincount", "nms", "linalg_solve"}
+
+
+class CountingDevice(FakeDevice):
+    """calls: how many gave a tensor on the device. reads: those that the host waits for."""
+
+    def __init__(self):
+        super().__init__()
+        self.calls, self.reads = 0, []
+
+    def __torch_function__(self, func, types, args=(), kwargs=None):
+        result = super().__torch_function__(func, types, args, kwargs)
+        name, given = getattr(func, "__name__", ""), tree_leaves((args, kwargs or {}))
+        self.calls += any(map(_is_away, tree_leaves(result)))
+        if any(map(_is_away, given)):
+            indexes = name in ("__getitem__", "__setitem__", "index_put_", "index_put")
+            masks = [i for i in tree_leaves(args[1:2]) if _is_away(i) and i.dtype == torch.bool]
+            unsized = name == "repeat_interleave" and _is_away(args[1])
+            if (
+                name in _READS
+                or (indexes and masks)
+                or (unsized and "output_size" not in kwargs)
+                or (name == "to" and not _is_away(result))
+            ):
+                self.reads.append(name)
+        return result

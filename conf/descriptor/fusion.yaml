@@ -6,7 +6,7 @@ descriptor:
   _target_: rgbd_face.training.fusion.fusion
   embedder: ${embedder}
   modalities: [rgb, depth, ir]  # each is used where a face has it
-  depth_weight: 0.05  # of depth's cosine, beside 1 for colour's; four times that in the dark
+  depth_weight: 0.02  # of depth's cosine, beside 1 for colour's; seven times that in the dark
 
   # The embedder's copy, which is adapted to small and dark faces.
   faces: null  # a folder of photos, or one that prepare wrote; null is the training rows

@@ -9,5 +9,5 @@ classifier: {components: null, dropout: 0, smoothing: 0}
 schedule: {most_copies: 0}
 # Without copies an epoch can be one batch, so the phases are counted in batches.
 pretrain: {steps: 500, learning_rate: 0.0003, weight_decay: 3}
-finetune: {steps: 500, learning_rate: 0.0003, weight_decay: 3}
-classify: {steps: 1500, learning_rate: 0.0003, weight_decay: 1}
+finetune: {steps: 1500, learning_rate: 0.001, weight_decay: 0.3}
+classify: {steps: 4000, learning_rate: 0.001, weight_decay: 0.1}

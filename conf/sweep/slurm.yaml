@@ -9,4 +9,4 @@ hydra:
     timeout_min: 120
     cpus_per_task: 4
     mem_gb: 32
-    gpus_per_node: ${processes}
+    gpus_per_node: ${oc.select:processes,1}

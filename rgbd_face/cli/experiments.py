@@ -9,7 +9,7 @@ from hydra.core.hydra_config import HydraConfig
 from omegaconf import DictConfig, OmegaConf
 
 from rgbd_face.cli.building import build, builder, naming_settings
-from rgbd_face.cli.sweeps import check_sweeper, job_device, method_name, sweep_group
+from rgbd_face.cli.sweeps import check_sweeper, method_name, sweep_group
 from rgbd_face.errors import UserError
 from rgbd_face.parts import remember
 from rgbd_face.recognition.losses import build_loss
@@ -74,7 +74,7 @@ def run_experiment(
             augmenter=build(config, "augment"),
             protocol=build(config, "protocol"),
             part=build(config, "part"),
-            device=job_device(config, job),
+            device=config.device,
             method=config.method or (None if config.get("bundle") else method_name(job)),
             out=out,
             config=OmegaConf.to_yaml(settings),

@@ -40,11 +40,13 @@ def _run_job(command: str, config: DictConfig) -> object:
     try:
         check_shape(config, command)
         module = import_command(command)
+        from rgbd_face.cli.sweeps import job_device, job_folder
         from rgbd_face.files.out_folder import job_of
 
+        config.device = job_device(config, job)
         sweep = job_of(Path(job.sweep.dir)) if is_sweep else nullcontext()
         with explaining_hydra(command), naming_settings(), sweep:
-            return module.run(config, Path(job.runtime.output_dir))
+            return module.run(config, job_folder(job))
     except (UserError, OSError) as error:
         if is_sweep:
             raise  # Hydra finishes the other jobs, and then names this one.

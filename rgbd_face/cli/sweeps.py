@@ -1,9 +1,12 @@
 """What a job takes from the sweep that it is part of."""
 
+from pathlib import Path
 from typing import Any
 
 import torch
+import yaml
 from hydra.conf import HydraConf
+from hydra.core.override_parser.overrides_parser import OverridesParser
 from hydra.types import RunMode
 from omegaconf import DictConfig, OmegaConf
 
@@ -38,6 +41,20 @@ def job_device(config: DictConfig, job: HydraConf) -> str:
         return str(config.device)
     gpus = torch.cuda.device_count()
     return f"cuda:{job.job.num % gpus}" if gpus and job.mode == RunMode.MULTIRUN else "auto"
+
+
+def job_folder(job: HydraConf) -> Path:
+    """A sweep over `shard` alone is one run, whose jobs write one set of tables."""
+    if job.mode == RunMode.MULTIRUN and (record := Path(job.sweep.dir, "multirun.yaml")).is_file():
+        typed = yaml.safe_load(record.read_bytes())["hydra"]["overrides"]["task"]
+        swept = [
+            word
+            for word in OverridesParser.create().parse_overrides(typed)
+            if word.is_sweep_override()
+        ]
+        if [word.key_or_group for word in swept] == ["shard"]:
+            return record.parent
+    return Path(job.runtime.output_dir)
 
 
 def method_name(job: HydraConf) -> str:

@@ -4,6 +4,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, normalize
 
+from rgbd_face.ops.padding import constant
 from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around, pick_grid
 from rgbd_face.structures import Detections, Frames
 
@@ -30,7 +31,7 @@ def body_colours(frames: Frames, found: Detections) -> Tensor:
     if frames.rgb is None:
         return found.boxes.new_full((len(found), len(_PARTS), 3), torch.nan)
     centres, heights = box_centres(found.boxes).repeat(1, 2), box_sizes(found.boxes)[:, 1:]
-    boxes = (centres[:, None] + heights[:, None] * centres.new_tensor(_PARTS)).flatten(0, 1)
+    boxes = (centres[:, None] + heights[:, None] * constant(_PARTS, centres.device)).flatten(0, 1)
     frame = found.frame.repeat_interleave(len(_PARTS))
     rgb = pick_grid(frames.rgb, frame, boxes, _SAMPLES, _SAMPLES).flatten(2).float()
     own = rgb.amax(1, keepdim=True) > 0

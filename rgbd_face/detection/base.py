@@ -1,9 +1,10 @@
 """What every detector is."""
 
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, groupby
 from typing import Annotated, Any
 
+import torch
 from pydantic import Field
 from torch import Tensor, nn
 
@@ -34,24 +35,31 @@ class Detector(nn.Module):
     takes_coarse_depth: whether it heeds `Frames.depth_step`, which saves enlarging every frame.
     reads_infrared: whether it looks at infrared where there is colour too.
     is_light: whether a frame takes it about as long as reading one, so that the two share cores.
+    takes_unrelated_photos: whether frames of colour alone are each searched on their own.
     """
 
     takes_coarse_depth = False
     reads_infrared = True
     is_light = False
+    takes_unrelated_photos = False
 
     def __call__(self, frames: Any) -> Detections:
         if not isinstance(frames, Frames):
-            return Detections.cat([self._in_picture(picture) for picture in as_pictures(frames)])
+            batches = [
+                torch.stack(list(run)) for _, run in groupby(as_pictures(frames), Tensor.size)
+            ]
+            if not self.takes_unrelated_photos:
+                batches = [picture for batch in batches for picture in batch.split(1)]
+            return Detections.cat([self._in_pictures(batch) for batch in batches])
         if frames.rgb is not None and frames.rgb.is_floating_point():
             frames = replace(frames, rgb=as_levels(frames.rgb))
         found: Detections = super().__call__(frames)
         return found
 
-    def _in_picture(self, picture: Tensor) -> Detections:
+    def _in_pictures(self, pictures: Tensor) -> Detections:
         self.reset()
-        device = next(chain(self.parameters(), self.buffers()), picture).device
-        return replace(self(Frames(picture[None].to(device), still=True)), frame_count=1)
+        device = next(chain(self.parameters(), self.buffers()), pictures).device
+        return replace(self(Frames(pictures.to(device), still=True)), frame_count=len(pictures))
 
     def forward(self, frames: Frames) -> Detections:
         raise NotImplementedError
@@ -85,11 +93,12 @@ def focal_length(frames: Frames) -> float:
     return _USUAL_FOCAL * max(next(iter(frames.tensors().values())).shape[-2:])
 
 
-def frame_times(frames: Frames, frames_before: int) -> list[float]:
-    """Seconds into the recording, at a slow rate if the frames do not say."""
+def frame_times(frames: Frames, frames_before: int) -> Tensor:
+    """(N,) float64 seconds into the recording, at a slow rate if the frames do not say."""
     if frames.time is not None and not frames.fps_assumed:
-        return frames.time.tolist()
-    return [(frames_before + row) / _SLOW_FPS for row in range(len(frames))]
+        return frames.time.double()
+    device = next(iter(frames.tensors().values())).device
+    return (frames_before + torch.arange(len(frames), device=device).double()) / _SLOW_FPS
 
 
 def rising(value: Tensor, zero: float, one: float) -> Tensor:

@@ -1,5 +1,6 @@
 """The face network on whole frames."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import torch
@@ -11,6 +12,7 @@ from rgbd_face.detection.landmarks import refine_landmarks
 from rgbd_face.detection.lighting import whole_pictures
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.nms import batched_nms
+from rgbd_face.ops.padding import Lengths, constant, keep, look_up, put, rows_where, take
 from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around, pick_grid, roi_align
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
@@ -36,19 +38,30 @@ class YuNetDetector(Detector):
     def __init__(self, min_score: float) -> None:
         super().__init__()
         self.min_score, self.network = min_score, YuNet()
+        self._lengths = Lengths()
+
+    def _unpadded(self, frames: Frames, search: Callable[[], Detections]) -> Detections:
+        """What `search` finds, for which the host waits once."""
+
+        def work() -> tuple[Detections, list[Tensor]]:
+            found = search()
+            return found, [(found.frame >= 0).sum()]
+
+        found, (count,) = self._lengths.run(list(frames.tensors().values()), work)
+        return with_facing(replace(found[: int(count)], frame_count=len(frames)))
 
     def refine(self, frames: Frames, found: Detections) -> Detections:
-        rows = (box_sizes(found.boxes)[:, 1] >= _WORTH_REFINING).nonzero()[:, 0]
+        rows = rows_where(box_sizes(found.boxes)[:, 1] >= _WORTH_REFINING)
         if frames.rgb is None or found.landmarks is None or not len(rows):
             return found
-        refined = refine_landmarks(self.network, frames.rgb, found[rows])
-        return replace(found, landmarks=found.landmarks.index_put((rows,), refined))
+        refined = refine_landmarks(self.network, frames.rgb, take(found, rows))
+        return replace(found, landmarks=put(found.landmarks.clone(), rows, refined))
 
 
 class FaceDetector(YuNetDetector):
     """YuNet on every pixel of every frame. It needs no depth."""
 
-    takes_coarse_depth = True
+    takes_coarse_depth = takes_unrelated_photos = True
     reads_infrared = False
 
     @checked
@@ -56,7 +69,8 @@ class FaceDetector(YuNetDetector):
         super().__init__(min_score)
 
     def forward(self, frames: Frames) -> Detections:
-        return with_facing(scan(self.network, whole_pictures(frames, "face"), self.min_score))
+        pictures = whole_pictures(frames, "face")
+        return self._unpadded(frames, lambda: scan(self.network, pictures, self.min_score))
 
 
 def scan(network: YuNet, pictures: Tensor, min_score: float) -> Detections:
@@ -72,29 +86,29 @@ def scan(network: YuNet, pictures: Tensor, min_score: float) -> Detections:
     offsets = (box_centres(found.boxes)[:, None] - box_centres(large.boxes)).abs()
     within = (offsets < 0.7 * box_sizes(large.boxes)).all(2) & (found.frame[:, None] == large.frame)
     own = (found.scores >= _BEYOND_DOUBT) & (box_sizes(found.boxes)[:, 1] < _LARGE)
-    return distinct(Detections.merge([found[own | ~within.any(1)], large]))
+    return distinct(Detections.merge([keep(found, own | ~within.any(1)), large]))
 
 
 def _large_faces(network: YuNet, pictures: Tensor, min_score: float) -> Detections:
     count, _, height, width = pictures.shape
     rows = torch.arange(count, device=pictures.device)
-    whole = torch.tensor([0.0, 0, width, height], device=pictures.device).expand(count, 4)
+    whole = constant((0, 0, width, height), pictures.device).expand(count, 4)
     small = pick_grid(pictures, rows, whole, 2 * width // _SHRINK, 2 * height // _SHRINK)
     hints = scan(network, avg_pool2d(small.float(), 2), min(min_score, _LIKE_A_FACE))
-    hints = hints[box_sizes(hints.boxes)[:, 1] * _SHRINK > _LARGE]
+    hints = keep(hints, box_sizes(hints.boxes)[:, 1] * _SHRINK > _LARGE)
     if not len(hints):
         return hints
     sides = box_sizes(hints.boxes)[:, 1:] * _SHRINK * _PATCH_FACES
     squares = boxes_around(box_centres(hints.boxes) * _SHRINK, sides)
     found = network(roi_align(pictures, hints.frame, squares, _PATCH), min_score)
-    found = found[box_sizes(found.boxes)[:, 1] > _PATCH / _PATCH_FACES / 2]
+    found = keep(found, box_sizes(found.boxes)[:, 1] > _PATCH / _PATCH_FACES / 2)
     return distinct(from_patches(found, hints.frame, squares[:, :2], sides[:, 0] / _PATCH))
 
 
 def distinct(found: Detections) -> Detections:
     """The best box of each face, by frame and then best first."""
     assert found.scores is not None
-    return found[batched_nms(found.frame, found.boxes, found.scores, SAME_FACE)]
+    return take(found, batched_nms(found.frame, found.boxes, found.scores, SAME_FACE))
 
 
 def from_patches(found: Detections, frame: Tensor, corners: Tensor, scales: Tensor) -> Detections:
@@ -104,7 +118,7 @@ def from_patches(found: Detections, frame: Tensor, corners: Tensor, scales: Tens
     corner, scale = corners[found.frame], scales[found.frame, None]
     boxes = found.boxes * scale + corner.repeat(1, 2)
     landmarks = found.landmarks * scale[:, None] + corner[:, None]
-    return Detections(frame[found.frame], boxes, landmarks, found.scores)
+    return Detections(look_up(frame, found.frame), boxes, landmarks, found.scores)
 
 
 def with_facing(found: Detections) -> Detections:

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import Literal
 
-import numpy as np
 import torch
 from pydantic import NonNegativeFloat
 from torch import Tensor
@@ -16,7 +15,7 @@ from rgbd_face.detection.base import (
     frame_times,
     require,
 )
-from rgbd_face.detection.face import YuNetDetector, distinct, from_patches, scan, with_facing
+from rgbd_face.detection.face import YuNetDetector, distinct, from_patches, scan
 from rgbd_face.detection.lighting import (
     colour_patches,
     dim_pictures,
@@ -26,6 +25,7 @@ from rgbd_face.detection.lighting import (
 from rgbd_face.detection.proposals import propose_heads
 from rgbd_face.detection.recent import RecentFaces
 from rgbd_face.ops.nms import rank_in_frame
+from rgbd_face.ops.padding import keep, look_up, rows_where
 from rgbd_face.ops.roi import box_centres, box_sizes, boxes_around
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
@@ -46,8 +46,8 @@ _SCANNED_FACE = 0.5
 _PIXELS_A_SECOND = 1920 * 1080
 # Only a face of this score is followed, since a doubtful one would repeat a mistake for ever.
 _SURE_FACE = 0.75
-# A GPU searches this many frames for a lost face as quickly as it searches one.
-_GPU_LOOK_AHEAD = 16
+# Each round looks, in all frames at once, where the round before last saw a face.
+_ROUNDS = 4
 
 
 class GuidedDetector(YuNetDetector):
@@ -62,7 +62,7 @@ class GuidedDetector(YuNetDetector):
             for smaller frames, which cost less.
     """
 
-    takes_coarse_depth = is_light = True
+    takes_coarse_depth = is_light = takes_unrelated_photos = True
 
     @checked
     def __init__(
@@ -73,31 +73,40 @@ class GuidedDetector(YuNetDetector):
         self.reset()
 
     def reset(self) -> None:
-        self._frames, self._scanned = 0, -math.inf
-        self._recent = RecentFaces()
+        self._frames = 0
+        self._last_time: Tensor | None = None
+        self._recent: list[RecentFaces] = []
 
     def forward(self, frames: Frames) -> Detections:
         if frames.ir is None:
             require(frames, "rgb", "guided")
         if frames.depth is None and self.sweep is not None:
-            return with_facing(self._scan(whole_pictures(frames, "guided"), self.min_score))
+            pictures = whole_pictures(frames, "guided")
+            return self._unpadded(frames, lambda: self._scan(pictures, self.min_score))
         depth = require(frames, "depth", "guided with detector.sweep=null")
-        times = frame_times(frames, self._frames)
-        frame, regions = self._head_regions(depth, focal_length(frames) / frames.depth_step)
-        regions = regions * frames.depth_step
-        coarse = self._search(frames, frame, regions, _COARSE, min(_LIKE_A_FACE, self.min_score))
-        hints = distinct(Detections.merge([coarse, *self._scan_due(frames, depth, times)]))
-        faces = self._fine_search(frames, hints.frame, _regions_round(hints.boxes))
-        faces = distinct(Detections.merge([faces, *self._follow(frames, times, faces)]))
+        times, recent = frame_times(frames, self._frames), self._recent
+
+        def search() -> Detections:
+            frame, regions = self._head_regions(depth, focal_length(frames) / frames.depth_step)
+            regions, least = regions * frames.depth_step, min(_LIKE_A_FACE, self.min_score)
+            coarse = self._search(frames, frame, regions, _COARSE, least)
+            hints = distinct(Detections.merge([coarse, *self._scan_due(frames, depth, times)]))
+            faces = self._fine_search(frames, hints.frame, _regions_round(hints.boxes))
+            faces, known = self._follow(frames, times, faces, recent)
+            self._recent = [known.remembered_at(times[-1])] if len(times) else recent
+            return faces
+
+        found = self._unpadded(frames, search)
         self._frames += len(frames)
-        return with_facing(replace(faces, frame_count=len(frames)))
+        self._last_time = times[-1:] if len(times) else self._last_time
+        return found
 
     def _head_regions(self, depth: Tensor, focal: float) -> tuple[Tensor, Tensor]:
         """(K,) frame and (K, 4) square round each place where depth suggests a head."""
         proposals = propose_heads(depth, focal, _POSSIBLE_PROPOSAL, _THOROUGH_PROPOSALS)
         thorough = (proposals.frame + self._frames) % _THOROUGH_EVERY == 0
         best = rank_in_frame(proposals.frame) < _USUAL_PROPOSALS
-        proposals = proposals[thorough | best | (proposals.score >= _SURE_PROPOSAL)]
+        proposals = keep(proposals, thorough | best | (proposals.score >= _SURE_PROPOSAL))
         side = _REGION_FACES * FACE_HEIGHT * focal / proposals.distance
         return proposals.frame, boxes_around(proposals.centre, side[:, None])
 
@@ -111,9 +120,10 @@ class GuidedDetector(YuNetDetector):
         if frames.rgb is not None:
             patches, dark = colour_patches(frames.rgb, frame, regions, pixels)
             found.append(self._faces_in(patches, frame, regions, min_score))
-        if frames.ir is not None and (frames.rgb is None or dark.any()):
-            patches = infrared_patches(frames, frame[dark], regions[dark], pixels)
-            found.append(self._faces_in(patches, frame[dark], regions[dark], min_score))
+        if frames.ir is not None and (len(rows := rows_where(dark)) or not found):
+            frame, regions = look_up(frame, rows), regions[rows]
+            patches = infrared_patches(frames, frame, regions, pixels)
+            found.append(self._faces_in(patches, frame, regions, min_score))
         return Detections.merge(found)
 
     def _faces_in(
@@ -123,7 +133,7 @@ class GuidedDetector(YuNetDetector):
         size = box_sizes(found.boxes)[:, 1] * _REGION_FACES / pixels
         off_centre = (box_centres(found.boxes) / pixels - 0.5).abs().amax(1)
         # A face at the rim is cut off, and belongs to a neighbour with a region of its own.
-        found = found[(size.log().abs() < math.log(_SIZE_TOLERANCE)) & (off_centre < 0.33)]
+        found = keep(found, (size.log().abs() < math.log(_SIZE_TOLERANCE)) & (off_centre < 0.33))
         return from_patches(found, frame, regions[:, :2], box_sizes(regions)[:, 0] / pixels)
 
     def _scan(self, pictures: Tensor, min_score: float) -> Detections:
@@ -132,57 +142,44 @@ class GuidedDetector(YuNetDetector):
         if not len(rows):
             return found
         more = scan(self.network, brightened, min_score)
-        return distinct(Detections.merge([found, replace(more, frame=rows[more.frame])]))
+        return distinct(Detections.merge([found, replace(more, frame=look_up(rows, more.frame))]))
 
-    def _scan_due(self, frames: Frames, depth: Tensor, times: list[float]) -> list[Detections]:
+    def _scan_due(self, frames: Frames, depth: Tensor, times: Tensor) -> list[Detections]:
+        """The first frame of each interval is scanned, and any whose depth is blank."""
         if self.sweep is None or frames.rgb is None:
             return []
-        blind = (depth[..., ::8, ::8].amax((1, 2, 3)) == 0).tolist()
-        due, interval = [], self.sweep
+        interval = self.sweep
         if interval == "auto":
-            interval = min(1.0, frames.rgb[0, 0].numel() / _PIXELS_A_SECOND)
-        for row, time in enumerate(times):
-            if blind[row] or abs(time - self._scanned) >= interval - 1e-6:
-                due.append(row)
-                self._scanned = time
-        if not due:
+            interval = min(1.0, math.prod(frames.rgb.shape[2:]) / _PIXELS_A_SECOND)
+        before = times[:1] - torch.inf if self._last_time is None else self._last_time
+        slots = ((torch.cat([before, times]) + 1e-6) / max(interval, 1e-9)).floor()
+        rows = rows_where((slots.diff() != 0) | (depth[..., ::8, ::8].amax((1, 2, 3)) == 0))
+        if not len(rows):
             return []
-        rows = torch.tensor(due, device=depth.device)
         found = self._scan(frames.rgb[rows], min(_SCANNED_FACE, self.min_score))
-        return [replace(found, frame=rows[found.frame])]
+        return [replace(found, frame=look_up(rows, found.frame))]
 
-    def _follow(self, frames: Frames, times: list[float], faces: Detections) -> list[Detections]:
-        """Look again where a recent face is missing.
+    def _follow(
+        self, frames: Frames, times: Tensor, faces: Detections, recent: list[RecentFaces]
+    ) -> tuple[Detections, RecentFaces]:
+        """`faces` with those found where a recent one is missing, and all the sure ones."""
+        found = [faces]
+        known = RecentFaces.cat([*recent, self._worth_following(faces, times, 0)])
+        for round_ in range(_ROUNDS):
+            frame, regions = known.missing(round_, self._frames, times)
+            if len(frame):
+                found.append(self._fine_search(frames, frame, regions))
+                more = self._worth_following(found[-1], times, round_ + 1)
+                known = RecentFaces.cat([known, more])
+        return distinct(Detections.merge(found)) if found[1:] else faces, known
 
-        This alone goes frame by frame, and it runs the network only on frames that miss someone.
-        """
-        device, followed = faces.frame.device, []
-        ahead = 1 if device.type == "cpu" else _GPU_LOOK_AHEAD
-        frame, regions = _worth_following(faces)
-        # The last search: where it looked, in which frames, and what it found.
-        searched, rows, found = np.empty((0, 4)), range(0), faces[:0].to("cpu")
-        for row, time in enumerate(times):
-            here = regions[frame == row]
-            more = missing = self._recent.missing(time, here)
-            if len(missing):
-                if row not in rows or not np.array_equal(missing, searched):
-                    searched, rows = missing, range(row, min(row + ahead, len(times)))
-                    where = np.repeat(rows, len(missing)), np.tile(missing, (len(rows), 1))
-                    found = self._fine_search(frames, *(torch.tensor(w).to(device) for w in where))
-                    found = found.to("cpu")
-                followed.append(found[found.frame == row])
-                more = _worth_following(followed[-1])[1]
-            self._recent.note(time, here, more)
-        return [Detections.merge(followed).to(device)] if followed else []
+    def _worth_following(self, faces: Detections, times: Tensor, round_: int) -> RecentFaces:
+        assert faces.scores is not None
+        sure = keep(faces, faces.scores >= _SURE_FACE)
+        frame = (sure.frame + self._frames).where(sure.frame >= 0, -1)
+        regions, rounds = _regions_round(sure.boxes), torch.full_like(frame, round_)
+        return RecentFaces(frame, times[sure.frame], regions, rounds)
 
 
 def _regions_round(faces: Tensor) -> Tensor:
     return boxes_around(box_centres(faces), box_sizes(faces)[:, 1:] * _REGION_FACES)
-
-
-def _worth_following(faces: Detections) -> tuple[np.ndarray, np.ndarray]:
-    """On the host: (K,) frame and (K, 4) region of each sure face."""
-    faces = faces.to("cpu")
-    assert faces.scores is not None
-    sure = (faces.scores >= _SURE_FACE).numpy()
-    return faces.frame.numpy()[sure], _regions_round(faces.boxes).numpy()[sure]

@@ -3,9 +3,10 @@
 import torch
 from torch import Tensor
 
-from rgbd_face.detection.lighting import colour_patches
+from rgbd_face.detection.lighting import lit_patches
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.cropping import TEMPLATE
+from rgbd_face.ops.padding import constant
 from rgbd_face.ops.regions import landmark_regions
 from rgbd_face.ops.roi import box_centres, box_sizes, roi_align
 from rgbd_face.structures import Detections
@@ -15,7 +16,7 @@ _PATCH, _PATCH_FACES = 128, 2.0
 _MIN_SCORE = 0.5
 # The network sees about half of a face's roll, so a patch is turned further than it says.
 _ROLL_SEEN, _MOST_ROLL, _LOOKS = 0.6, 1.0, 2
-_MIRRORED = [1, 0, 2, 4, 3]
+_MIRRORED = (1, 0, 2, 4, 3)
 
 
 def refine_landmarks(network: YuNet, pictures: Tensor, faces: Detections) -> Tensor:
@@ -36,7 +37,7 @@ def refine_landmarks(network: YuNet, pictures: Tensor, faces: Detections) -> Ten
         return given
     roll = boxes.new_zeros(count)
     for _ in range(_LOOKS + (faces.landmarks is None)):  # One more, to see the roll at all.
-        axis = landmark_regions(given, boxes.new_tensor(TEMPLATE))[..., 0]
+        axis = landmark_regions(given, constant(TEMPLATE, boxes.device))[..., 0]
         roll += (axis[:, 1].atan2(axis[:, 0]) - roll).nan_to_num(0) / _ROLL_SEEN
         seen = _look(network, pictures, faces, roll.clamp_(-_MOST_ROLL, _MOST_ROLL))
         given = seen.where(seen.isfinite(), given)
@@ -50,17 +51,16 @@ def _look(network: YuNet, pictures: Tensor, faces: Detections, roll: Tensor) -> 
     axes = axes * box_sizes(faces.boxes).amax(1)[:, None, None] * _PATCH_FACES / 2
     regions = torch.cat([axes, centres[..., None]], dim=2)
     patches = roi_align(pictures, faces.frame, regions, _PATCH)  # Smoothly, however large the face.
-    whole = regions.new_tensor([0, 0, _PATCH, _PATCH]).expand(count, 4)
-    patches, _ = colour_patches(patches, torch.arange(count, device=whole.device), whole, _PATCH)
+    patches, _ = lit_patches(patches)
 
     found = network(torch.cat([patches, patches.flip(3)]), _MIN_SCORE)
     assert found.landmarks is not None
     assert found.scores is not None
     points = found.landmarks * 2 / _PATCH - 1
-    mirrored = points[:, _MIRRORED] * points.new_tensor([-1, 1])
+    mirrored = points[:, constant(_MIRRORED, roll.device).long()] * constant((-1, 1), roll.device)
     points = points.where((found.frame < count)[:, None, None], mirrored)
     is_central = (box_centres(found.boxes) * 2 / _PATCH - 1).norm(dim=1) < 0.5 / _PATCH_FACES
-    is_central &= box_sizes(found.boxes)[:, 1] > 0.4 * _PATCH / _PATCH_FACES
+    is_central &= (box_sizes(found.boxes)[:, 1] > 0.4 * _PATCH / _PATCH_FACES) & (found.frame >= 0)
     weights, face = (found.scores**8 * is_central)[:, None, None], found.frame % count
     total = weights.new_zeros(count, 1, 1).index_add(0, face, weights)
     means = roll.new_zeros(count, 5, 2).index_add(0, face, points * weights) / total

@@ -1,11 +1,14 @@
 """Patches in which a face can be seen whatever the light."""
 
+from functools import lru_cache
+
 import torch
-from kornia.filters import gaussian_blur2d
+from kornia.filters import filter2d_separable, get_gaussian_kernel1d
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, interpolate
 
 from rgbd_face.detection.base import require
+from rgbd_face.ops.padding import put, rows_where
 from rgbd_face.ops.roi import roi_align
 from rgbd_face.structures import Frames
 
@@ -33,31 +36,41 @@ def whole_pictures(frames: Frames, detector: str) -> Tensor:
 def dim_pictures(rgb: Tensor) -> tuple[Tensor, Tensor]:
     """(D,) which of (N, 3, H, W) pictures are dim, and those, brightened."""
     level = rgb[..., ::8, ::8].float().mean((1, 2, 3))
-    rows = ((level < _DIM) & (level > 0)).nonzero()[:, 0]
+    rows = rows_where((level < _DIM) & (level > 0))
     return rows, _brightened(rgb[rows].float(), level[rows], _PICTURE_GRAIN)
 
 
 def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tuple[Tensor, Tensor]:
     """(K, 3, size, size) from 0 to 255, brightened where dim, and (K,) which were dark."""
-    patches = roi_align(rgb, frame, boxes, size, antialias=False)
+    return lit_patches(roi_align(rgb, frame, boxes, size, antialias=False))
+
+
+def lit_patches(patches: Tensor) -> tuple[Tensor, Tensor]:
+    """As `colour_patches`, of patches that are cut already. They may be overwritten."""
     level = _middle_level(patches).flatten()
-    return _brightened(patches, level, size * _PATCH_GRAIN), level < _DARK
+    return _brightened(patches, level, patches.shape[-1] * _PATCH_GRAIN), level < _DARK
 
 
 def _brightened(pictures: Tensor, level: Tensor, grain: float) -> Tensor:
     """Gain raises noise too, so dark pictures are blurred by `grain` pixels, and their hue more."""
     pictures *= (_WELL_LIT / level.clamp(min=1)).clamp(min=1)[:, None, None, None]
-    if (dark := level < _DARK).any():
+    if len(dark := rows_where(level < _DARK)):
         noisy = pictures[dark]
         grey = _blur(noisy.mean(1, keepdim=True), grain)
         coarse = avg_pool2d(noisy, max(1, round(3 * grain)), ceil_mode=True)
         hue = _blur(coarse - coarse.mean(1, keepdim=True), 1.5)
-        pictures[dark] = grey + interpolate(hue, noisy.shape[2:], mode="bilinear")
+        pictures = put(pictures, dark, grey + interpolate(hue, noisy.shape[2:], mode="bilinear"))
     return pictures.clamp_(0, 255)
 
 
 def _blur(pictures: Tensor, sigma: float) -> Tensor:
-    return gaussian_blur2d(pictures, 2 * round(2 * sigma) + 1, (sigma, sigma), "replicate")
+    kernel = _gaussian(sigma, pictures.device)
+    return filter2d_separable(pictures, kernel, kernel, "replicate")
+
+
+@lru_cache(maxsize=16)
+def _gaussian(sigma: float, device: torch.device) -> Tensor:
+    return get_gaussian_kernel1d(2 * round(2 * sigma) + 1, sigma).to(device)
 
 
 def infrared_patches(frames: Frames, frame: Tensor, boxes: Tensor, size: int) -> Tensor:

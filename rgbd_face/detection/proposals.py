@@ -6,13 +6,14 @@ serves all distances and needs no floor, no background and no upright body.
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 from torch.nn.functional import pad
 
 from rgbd_face.ops.nms import batched_nms, rank_in_frame
+from rgbd_face.ops.padding import constant, keep, rows_where, take
 from rgbd_face.ops.roi import boxes_around, pick_pixels
 from rgbd_face.structures.batch import Batch
 
@@ -55,14 +56,12 @@ def propose_heads(depth: Tensor, focal: float, min_score: float, most: int) -> H
     proposals = _lattice(grid, focal)
     for offsets in (_SIDES, _OVERHEAD):
         relief = _relief(grid, focal, proposals, offsets)
-        proposals = proposals[((relief > CLEARANCE) | (relief < -IN_THE_WAY)).any(1)]
+        proposals = keep(proposals, ((relief > CLEARANCE) | (relief < -IN_THE_WAY)).any(1))
     score = _score(grid, focal, proposals)
-    proposals = HeadProposals(proposals.frame, proposals.centre, proposals.distance, score)[
-        score >= min_score
-    ]
+    proposals = keep(replace(proposals, score=score), score >= min_score)
     extent = boxes_around(proposals.centre, (0.24 * focal / proposals.distance)[:, None])
-    proposals = proposals[batched_nms(proposals.frame, extent, proposals.score, 0.25)]
-    proposals = proposals[rank_in_frame(proposals.frame) < most]
+    proposals = take(proposals, batched_nms(proposals.frame, extent, proposals.score, 0.25))
+    proposals = keep(proposals, rank_in_frame(proposals.frame) < most)
     centre = (proposals.centre - 0.5) * stride + first + 0.5
     return HeadProposals(proposals.frame, centre, proposals.distance, proposals.score)
 
@@ -74,8 +73,9 @@ def _lattice(grid: Tensor, focal: float) -> HeadProposals:
     # The largest power of two that divides both coordinates is the coarsest lattice a pixel is on.
     both = rows[:, None] | columns | 16
     nearest = (_SPACING * focal / 1.5 / (both & -both)).clamp(min=_NEAREST)
-    frame, row, column = ((z > nearest) & _faces_camera(z, focal)).nonzero().T
-    distance = z[frame, row, column]
+    places = rows_where(((z > nearest) & _faces_camera(z, focal)).flatten())
+    line, column, distance = places // len(columns), places % len(columns), z.flatten()[places]
+    frame, row = line // len(rows), line % len(rows)
     return HeadProposals(frame, torch.stack([column, row], dim=1) + 0.5, distance, distance)
 
 
@@ -92,7 +92,7 @@ def _relief(
     grid: Tensor, focal: float, proposals: HeadProposals, offsets: list[tuple[float, float]]
 ) -> Tensor:
     """(K, P) how far behind each place the depth at each offset from it is; inf at a hole."""
-    across, down = grid.new_tensor(offsets).T
+    across, down = constant(tuple(offsets), grid.device).T
     distance = proposals.distance[:, None]
     scale, (x, y) = focal / distance, proposals.centre.T[..., None]
     seen = pick_pixels(grid, proposals.frame, x + across * scale, y + down * scale)[:, 0]

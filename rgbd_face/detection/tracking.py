@@ -9,7 +9,7 @@ from typing import Annotated
 import numpy as np
 import torch
 from pydantic import Field
-from scipy.optimize import linear_sum_assignment
+from torch import Tensor
 
 from rgbd_face.detection.appearance import body_colours
 from rgbd_face.detection.association import (
@@ -21,6 +21,7 @@ from rgbd_face.detection.association import (
     motion_evidence,
 )
 from rgbd_face.detection.base import FACE_HEIGHT, Detector, focal_length, frame_times
+from rgbd_face.ops.padding import to_host
 from rgbd_face.ops.roi import box_centres, box_distances, box_sizes
 from rgbd_face.parts import checked
 from rgbd_face.structures import Detections, Frames
@@ -65,17 +66,37 @@ class Tracker:
 
     def update(self, frames: Frames, found: Detections) -> tuple[Detections, np.ndarray]:
         """`found` with `track` and `distance`, and the (K,) `SIGHTING` of each face."""
-        found, sightings = _measure(frames, found)
-        frame, track = found.frame.cpu().numpy(), np.empty(len(found), np.int64)
-        for row, time in enumerate(frame_times(frames, self._frames)):
+        found, observations = self.observe(frames, found)
+        track, sightings = self.follow(*to_host(observations))
+        return replace(found, track=torch.from_numpy(track).to(found.frame.device)), sightings
+
+    def observe(self, frames: Frames, found: Detections) -> tuple[Detections, list[Tensor]]:
+        """`found` with `distance`, and the arguments of `follow`, still on the device."""
+        focal = focal_length(frames)
+        guessed = FACE_HEIGHT * focal / box_sizes(found.boxes)[:, 1].clamp(min=1)
+        distance = torch.zeros_like(guessed)
+        if frames.depth is not None:
+            measured = box_distances(frames.depth, found.frame, found.boxes / frames.depth_step)
+            distance = measured * (measured == measured.clamp(*(guessed * k for k in _PLAUSIBLE)))
+        found = replace(found, distance=distance, frame_count=len(frames))
+        place = box_centres(found.boxes) / focal, guessed, distance.where(distance > 0, torch.nan)
+        looks = torch.column_stack(place), body_colours(frames, found)
+        return found, [frame_times(frames, self._frames), found.frame, *looks]
+
+    def follow(
+        self, times: np.ndarray, frame: np.ndarray, place: np.ndarray, colours: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The (K,) track and (K,) `SIGHTING` of each face of a batch."""
+        track, sightings = np.empty(len(frame), np.int64), np.zeros(len(frame), SIGHTING)
+        sightings["place"], sightings["colours"], sightings["time"] = place, colours, times[frame]
+        for row, time in enumerate(times):
             waited = np.abs(time - self._tracks["last"]["time"])
             is_last = self._tracks["frame"] == self._frames - 1
             self._tracks = self._tracks[(waited <= self.patience + 1e-6) | is_last]
             if (here := frame == row).any():
-                sightings["time"][here] = time
                 track[here], sightings["link"][here] = self._assign(sightings[here])
             self._frames += 1
-        return replace(found, track=torch.from_numpy(track).to(found.frame.device)), sightings
+        return track, sightings
 
     def _assign(self, faces: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """(F,) track and (F,) `link` of one frame's faces."""
@@ -119,6 +140,8 @@ class Tracker:
 
 def _best_pairs(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Rows and columns of the best assignment, and how much worse the best without each pair is."""
+    from scipy.optimize import linear_sum_assignment  # Slow to import, and photos never need it.
+
     gains = evidence.clip(min=0)
     rows, columns = linear_sum_assignment(gains, maximize=True)
     rows, columns = (side[gains[rows, columns] > 0] for side in (rows, columns))
@@ -128,21 +151,6 @@ def _best_pairs(evidence: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarra
         others[pair] = 0
         margins[number] -= others[linear_sum_assignment(others, maximize=True)].sum()
     return rows, columns, margins
-
-
-def _measure(frames: Frames, found: Detections) -> tuple[Detections, np.ndarray]:
-    focal = focal_length(frames)
-    guessed = FACE_HEIGHT * focal / box_sizes(found.boxes)[:, 1].clamp(min=1)
-    distance = torch.zeros_like(guessed)
-    if frames.depth is not None:
-        measured = box_distances(frames.depth, found.frame, found.boxes / frames.depth_step)
-        distance = measured * (measured == measured.clamp(*(guessed * k for k in _PLAUSIBLE)))
-    found = replace(found, distance=distance, frame_count=len(frames))
-    place = box_centres(found.boxes) / focal, guessed, distance.where(distance > 0, torch.nan)
-    sightings = np.zeros(len(found), SIGHTING)
-    sightings["place"] = torch.column_stack(place).cpu().numpy()
-    sightings["colours"] = body_colours(frames, found).cpu().numpy()
-    return found, sightings
 
 
 class Tracking(Detector):

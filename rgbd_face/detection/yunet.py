@@ -1,14 +1,21 @@
-"""YuNet (Wu, Peng and Yu 2023), run in torch from the weights that OpenCV publishes."""
+"""YuNet (Wu, Peng and Yu 2023), from the file that OpenCV publishes.
+
+A CPU runs its graph in onnxruntime, and any other device runs the same layers in torch.
+"""
 
 from collections.abc import Iterator
-from functools import lru_cache
+from dataclasses import replace
+from functools import lru_cache, partial
+from typing import Any
 
 import torch
 from torch import Tensor, nn
-from torch.nn.functional import conv2d, interpolate, pad
+from torch.nn.functional import interpolate, pad
 
 from rgbd_face.devices import full_precision
 from rgbd_face.files.weights import Weights
+from rgbd_face.ops.onnx_session import CpuSession
+from rgbd_face.ops.padding import rows_where
 from rgbd_face.ops.roi import boxes_around
 from rgbd_face.structures import Detections
 
@@ -19,27 +26,57 @@ WEIGHTS = Weights(
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
 _STRIDES = (8, 16, 32)
-_STRIP_ROWS, _STEM_REACH = 192, 24
+# A CPU makes the first layers' maps in strips of about so many pixels, which stay in its cache.
+_STRIP_PIXELS, _STEM_REACH = 2**19, 24
+# Pixels at a time, on a CPU's core and on a GPU.
+_CPU_PIECE, _GPU_PIECE = 2**16, 2**25
 _Layer = tuple[Tensor, Tensor]
 
 
-def _read_layers() -> list[_Layer]:
+def _read_layers(graph: Any) -> list[_Layer]:
     """The weight and bias of each convolution, in the graph's order."""
-    import onnx  # Slow to import, and `detector=depth` never needs it.
+    from onnx.numpy_helper import to_array
 
-    graph = onnx.load(WEIGHTS.path()).graph
-    values = {v.name: torch.tensor(onnx.numpy_helper.to_array(v)) for v in graph.initializer}
+    values = {v.name: torch.tensor(to_array(v)) for v in graph.initializer}
     return [(values[n.input[1]], values[n.input[2]]) for n in graph.node if n.op_type == "Conv"]
 
 
+def _sessions(graph: Any) -> list[CpuSession]:
+    """For RGB of any size: all of `YuNet._maps`, its stem, and what follows the stem."""
+    from onnx import TensorProto, helper, numpy_helper
+
+    nodes = [n for n in graph.node if n.op_type not in ("Transpose", "Reshape", "Sigmoid")]
+    weights = {value.name: numpy_helper.to_array(value) for value in graph.initializer}
+    weights[nodes[0].input[1]] = weights[nodes[0].input[1]][:, ::-1]
+    ends = [node.output[0] for node in nodes[-23::2]]
+    maps = [f"stride{stride}" for stride in _STRIDES]
+    nodes += [helper.make_node("Concat", ends[n::3], [name], axis=1) for n, name in enumerate(maps)]
+    cut = [n for n, node in enumerate(nodes) if node.op_type == "MaxPool"][1] + 1
+
+    def session(part: list[Any], channels: int, outputs: list[str]) -> CpuSession:
+        port = partial(helper.make_tensor_value_info, elem_type=TensorProto.FLOAT)
+        first = port(part[0].input[0], shape=["n", channels, "h", "w"])
+        last = [port(name, shape=None) for name in outputs]
+        used = weights.keys() & {name for node in part for name in node.input}
+        arrays = [numpy_helper.from_array(weights[name], name) for name in sorted(used)]
+        model = helper.make_model_gen_version(
+            helper.make_graph(part, "yunet", [first], last, arrays),
+            opset_imports=[helper.make_opsetid("", 11)],
+        )
+        return CpuSession(model.SerializeToString())
+
+    return [
+        session(nodes, 3, maps),
+        session(nodes[:cut], 3, nodes[cut].input[:1]),
+        session(nodes[cut:], 64, maps),
+    ]
+
+
 class _Pointwise(nn.Conv2d):
-    """A 1x1 convolution by each device's quickest way."""
+    """A 1x1 convolution as a matrix product, which cuDNN need not plan."""
 
     def forward(self, maps: Tensor) -> Tensor:
         assert self.bias is not None
-        if maps.device.type == "cpu":
-            # Dilating one tap changes nothing, but keeps torch on oneDNN, which is twice as fast.
-            return conv2d(maps, self.weight, self.bias, dilation=2)
         weight = self.weight.flatten(1).expand(maps.shape[0], -1, -1)
         return self.bias[:, None].baddbmm(weight, maps.flatten(2)).unflatten(2, maps.shape[2:])
 
@@ -78,7 +115,11 @@ class YuNet(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        layers = iter(_read_layers())
+        import onnx  # Slow to import, and `detector=depth` never needs it.
+
+        graph = onnx.load(WEIGHTS.path()).graph
+        self._whole, self._stem, self._rest = _sessions(graph)
+        layers = iter(_read_layers(graph))
         weight, bias = next(layers)
         first = _convolution(weight.flip(1), bias, stride=2)  # The weights are for BGR.
         self.stem = nn.Sequential(first, nn.ReLU(inplace=True))
@@ -99,29 +140,41 @@ class YuNet(nn.Module):
 
     def forward(self, rgb: Tensor, min_score: float) -> Detections:
         """Every answer for (N, 3, H, W) pictures from 0 to 255, overlapping ones included."""
-        pixels = 1 << (19 if rgb.device.type == "cpu" else 25)  # Bounds memory.
-        pieces = rgb.split(max(1, pixels // (rgb.shape[2] * rgb.shape[3])))
-        return Detections.cat([self._answers(piece, min_score) for piece in pieces])
+        count, _, height, width = rgb.shape
+        if not count:
+            nothing = rgb.new_empty(0, dtype=torch.float32)
+            return Detections(
+                nothing.long(), nothing.view(0, 4), nothing.view(0, 5, 2), nothing, frame_count=0
+            )
+        step, tables = max(1, _GPU_PIECE // (height * width)), []
+        for first in range(0, count, step):
+            found = self._answers(rgb[first : first + step], min_score)
+            frame = (found.frame + first).where(found.frame >= 0, -1) if first else found.frame
+            tables.append(replace(found, frame=frame, frame_count=count))
+        return Detections.merge(tables)
 
     def _answers(self, rgb: Tensor, min_score: float) -> Detections:
         count, _, height, width = rgb.shape
         # cuDNN plans the first layer anew for each shape, so a GPU is given few batch sizes.
-        spare = (1 << (count - 1).bit_length()) - count if rgb.is_cuda and count else 0
+        spare = (1 << (count - 1).bit_length()) - count if rgb.is_cuda else 0
         if spare or height % 32 or width % 32:
             rgb = pad(rgb, (0, -width % 32, 0, -height % 32, 0, 0, 0, spare))
-        with full_precision():
-            answers = torch.cat([m[:count].flatten(2).mT for m in self._maps(rgb)], dim=1)
+        maps = self._maps_on_cpu(rgb) if rgb.device.type == "cpu" else self._maps(rgb)
+        answers = torch.cat([level[:count].flatten(2) for level in maps], dim=2)
         cells = _cells(*rgb.shape[2:], rgb.device)
-        scores = (answers[..., 0].sigmoid() * answers[..., 5].sigmoid()).sqrt()
-        frame, cell = (scores >= min_score).nonzero().T
-        answers, corner, stride = answers[frame, cell], cells[cell, :2], cells[cell, 2:]
+        scores = (answers[:, 0].sigmoid() * answers[:, 5].sigmoid()).sqrt().flatten()
+        rows = rows_where(scores >= min_score)
+        frame, cell = rows // len(cells), rows % len(cells)
+        answers, corner, stride = answers[frame, :, cell], cells[cell, :2], cells[cell, 2:]
         boxes = boxes_around(corner + answers[:, 1:3] * stride, answers[:, 3:5].exp() * stride)
         landmarks = corner[:, None] + answers[:, 6:].unflatten(1, (5, 2)) * stride[:, None]
-        return Detections(frame, boxes, landmarks, scores[frame, cell], frame_count=count)
+        return Detections(frame, boxes, landmarks, scores[rows])
 
+    @full_precision()
     def _maps(self, pictures: Tensor) -> list[Tensor]:
         """(N, 16, H / stride, W / stride) for each stride."""
-        features = [self.stages[0](self._early_features(pictures))]
+        # Channels first keeps the later layers off cuDNN, which takes over 30 s to plan them.
+        features = [self.stages[0](self.stem(pictures.float().contiguous()))]
         for stage in self.stages[1:]:
             features.append(stage(features[-1]))
         levels: list[Tensor] = []
@@ -131,21 +184,20 @@ class YuNet(nn.Module):
             levels.insert(0, lateral(feature))
         return [head(level) for head, level in zip(self.heads, levels, strict=True)]
 
-    def _early_features(self, pictures: Tensor) -> Tensor:
-        """(N, 64, H / 8, W / 8). On a CPU it is made in strips, which stay in the cache."""
-        if pictures.device.type != "cpu":
-            # Channels first keeps the later layers off cuDNN, which takes over 30 s to plan them.
-            return self.stem(pictures.float().contiguous())
-        height, rows = pictures.shape[2], _STRIP_ROWS
-        if height <= rows:
-            return self.stem(pictures.to(torch.float32, memory_format=torch.channels_last))
-        strips = []
-        for top in range(0, height, rows):
-            start = max(0, top - _STEM_REACH)
-            strip = pictures[:, :, start : top + rows + _STEM_REACH]
-            features = self.stem(strip.to(torch.float32, memory_format=torch.channels_last))
-            strips.append(features[:, :, (top - start) // 8 :][:, :, : rows // 8])
-        return torch.cat(strips, dim=2).contiguous(memory_format=torch.channels_last)
+    def _maps_on_cpu(self, pictures: Tensor) -> list[Tensor]:
+        height, width = pictures.shape[2:]
+        if height * width <= _STRIP_PIXELS:
+            pieces = self._whole(pictures.split(max(1, _CPU_PIECE // (height * width))))
+        else:
+            pieces = [self._rest([self._stem_in_strips(one)])[0] for one in pictures.split(1)]
+        return [torch.cat(level) for level in zip(*pieces, strict=True)]
+
+    def _stem_in_strips(self, picture: Tensor) -> Tensor:
+        rows = max(96, _STRIP_PIXELS // picture.shape[3] // 32 * 32)
+        tops, reach = range(0, picture.shape[2], rows), _STEM_REACH
+        strips = self._stem([picture[:, :, max(0, t - reach) : t + rows + reach] for t in tops])
+        own = (s[:, :, min(t, reach) // 8 :] for t, (s,) in zip(tops, strips, strict=True))
+        return torch.cat([strip[:, :, : rows // 8] for strip in own], dim=2)
 
 
 @lru_cache(maxsize=8)

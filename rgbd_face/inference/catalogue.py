@@ -1,7 +1,8 @@
 """What `prepare` and `predict` keep of each recording, and all of a run's tracks as one table."""
 
 from dataclasses import dataclass, replace
-from itertools import accumulate
+from itertools import accumulate, groupby
+from operator import attrgetter
 from pathlib import Path
 from typing import Self
 
@@ -12,9 +13,9 @@ from safetensors.numpy import load_file, save_file
 
 from rgbd_face.files.atomic import replacing
 from rgbd_face.files.boxes import BOX_COLUMNS
-from rgbd_face.inference.job import Figures, Part
+from rgbd_face.inference.progress import Figures, Part
 from rgbd_face.sources import Source
-from rgbd_face.structures.tracks import FACE_COLUMNS, Shots, Tracks
+from rgbd_face.structures.tracks import FACE_COLUMNS, Shots, Tracks, face_table, track_table
 
 _TRACKS, _FILE_BOXES, _THUMBNAILS = "tracks.safetensors", "boxes.npy", "thumbnails.safetensors"
 
@@ -25,11 +26,11 @@ def keep_tracks(
     """Write a recording's tracks and a JPEG of each into its part's folder, and count them."""
     tracks.save(folder / _TRACKS)
     _save_thumbnails(thumbnails, folder / _THUMBNAILS)
-    boxes = np.column_stack([tracks.faces[edge].to_numpy() for edge in BOX_COLUMNS])
-    in_file = source.to_file_pixels(boxes, tracks.faces["frame"].to_numpy())
+    boxes = tracks.columns(*BOX_COLUMNS)
+    in_file = source.to_file_pixels(boxes, tracks.columns("frame")[:, 0].astype(int))
     if not np.array_equal(boxes, in_file):
         np.save(folder / _FILE_BOXES, in_file.round(1))
-    count = len(np.unique(tracks.faces["track"].to_numpy()))
+    count = len(np.unique(tracks.columns("track")))
     return {"frames": tracks.frames, "faces": len(boxes), "tracks": count}
 
 
@@ -79,16 +80,14 @@ class Catalogue:
     def of(cls, parts: list[Part]) -> Self:
         kept = [kept_tracks(part) for part in parts]
         rows = [_faces_in_file(part, tracks) for part, tracks in zip(parts, kept, strict=True)]
-        faces = pd.DataFrame(np.concatenate([np.empty((0, len(FACE_COLUMNS))), *rows]))
-        faces = faces.set_axis(FACE_COLUMNS, axis=1)
-        faces = faces.astype(dict.fromkeys(("frame", "track", "tracklet"), int))
+        faces = face_table(np.concatenate([np.empty((0, len(FACE_COLUMNS))), *rows]))
         part = np.repeat(np.arange(len(parts)), [len(table) for table in rows])
         firsts = np.array([0, *accumulate(one.figures["tracks"] for one in parts)])
         names = np.array([one.name for one in parts], dtype=object)
         faces = faces.assign(recording=names[part], id=faces["track"] + firsts[part])
 
         shots = _joined([one.shots for one in kept], firsts.tolist())
-        tracks = Tracks(faces.assign(track=faces["id"]), shots, 0).summary()
+        tracks = track_table(faces.assign(track=faces["id"]))
         owner = np.repeat(np.arange(len(parts)), np.diff(firsts))
         tracks = tracks.assign(
             track=tracks["track"] - firsts[owner],
@@ -105,17 +104,17 @@ class Catalogue:
     def thumbnails(self, ids: pd.Index | list[int]) -> dict[int, bytes]:
         """A JPEG for each of these tracks that has one."""
         found: dict[int, bytes] = {}
-        for part, numbers in self.tracks.loc[ids].groupby("part")["track"]:
+        rows = self.tracks.loc[ids, ["part", "track"]].sort_values("part").itertuples()
+        for part, tracks in groupby(rows, attrgetter("part")):
             kept = kept_thumbnails(self.parts[part])
-            found |= {id_: kept[track] for id_, track in numbers.items() if track in kept}
+            found |= {id_: kept[track] for id_, _, track in tracks if track in kept}
         return found
 
 
 def _faces_in_file(part: Part, tracks: Tracks) -> np.ndarray:
-    faces = tracks.faces
     if (path := part.folder / _FILE_BOXES).exists():
-        faces[BOX_COLUMNS] = np.load(path)
-    return np.asarray(faces.to_numpy(float))
+        tracks.table[:, [FACE_COLUMNS.index(edge) for edge in BOX_COLUMNS]] = np.load(path)
+    return tracks.table
 
 
 def _joined(pieces: list[Shots], firsts: list[int]) -> Shots:

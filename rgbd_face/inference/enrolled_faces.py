@@ -29,7 +29,8 @@ from rgbd_face.files.boxes import BOX_COLUMNS, LANDMARK_COLUMNS
 from rgbd_face.files.cache import fingerprint, uncached
 from rgbd_face.files.listing import list_folders
 from rgbd_face.files.tables import read_numbers, tidy_name
-from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Describer, Pipeline
+from rgbd_face.inference.describing import Describer
+from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Pipeline
 from rgbd_face.inference.prepared import is_prepared, named_crops
 from rgbd_face.inference.subject_track import subject_track
 from rgbd_face.recognition.base import Descriptor

@@ -13,7 +13,10 @@ from rgbd_face.files.out_folder import is_result, place
 from rgbd_face.files.tables import read_table
 from rgbd_face.inference.catalogue import Catalogue, erase_tracks
 from rgbd_face.inference.identification import Identifier
-from rgbd_face.inference.job import (
+from rgbd_face.inference.names_file import NAMES, write_for_editing
+from rgbd_face.inference.part_video import VIDEOS, PartVideo, video_of
+from rgbd_face.inference.prepared import PAGE
+from rgbd_face.inference.progress import (
     PROGRESS,
     SUMMARY,
     Part,
@@ -21,9 +24,6 @@ from rgbd_face.inference.job import (
     read_summary,
     writing_up,
 )
-from rgbd_face.inference.names_file import NAMES, write_for_editing
-from rgbd_face.inference.part_video import VIDEOS, PartVideo, video_of
-from rgbd_face.inference.prepared import PAGE
 from rgbd_face.inference.results import NOBODY, decide, last_decisions, write_results
 from rgbd_face.reporting.contact_sheet import without_suggestion
 

@@ -16,8 +16,8 @@ from rgbd_face.enrolment.calibration import FALSE_ALARM
 from rgbd_face.enrolment.held_out import FEWEST_PEOPLE
 from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.enrolment.watchlist import Watchlist
+from rgbd_face.inference.describing import Describer
 from rgbd_face.inference.gallery_model import Device, chosen_model, model_of, watchlist_of
-from rgbd_face.inference.pipeline import Describer
 from rgbd_face.recognition.embedder import Embedder
 
 FalseAlarm = Annotated[float, Field(gt=0, lt=0.5)]

@@ -5,82 +5,37 @@ users read are put together from those, so they do not show how often the work w
 between how many processes it was shared.
 """
 
-import json
 import logging
 import re
 import shutil
 import time
-from abc import ABC, abstractmethod
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
-from filelock import FileLock
-
-from rgbd_face.errors import DiskFull, UserError
-from rgbd_face.files.atomic import naming_full_disk, write_json
-from rgbd_face.files.cache import code_fingerprint, fingerprint
+from rgbd_face.errors import UserError
+from rgbd_face.files.atomic import write_json
+from rgbd_face.files.cache import fingerprint
 from rgbd_face.files.out_folder import claim, place, resume_hint
+from rgbd_face.inference.helpers import Helpers
 from rgbd_face.inference.pipeline import Pipeline
-from rgbd_face.sources import Recording, Source, survey
+from rgbd_face.inference.progress import (
+    PROGRESS,
+    SUMMARY,
+    Figures,
+    Part,
+    part_folder,
+    part_folders,
+    read_result,
+    writing_up,
+)
+from rgbd_face.inference.worker import Work, Worker
+from rgbd_face.sources import Recording, survey
 
 log = logging.getLogger(__name__)
 
-Figures = dict[str, Any]
-
-PROGRESS, SUMMARY, _RESULT = ".progress", "summary.json", "result.json"
 _PHOTOS_A_LINE = 100
-
-
-@dataclass(frozen=True)
-class Part:
-    """A finished recording, and the folder that its work wrote into.
-
-    figures: its entry in summary.json.
-    key: a hash of all that it came from.
-    stamp: a hash of the names, sizes and times of the recording's files.
-    model: the `Work.model` that read it.
-    """
-
-    name: str
-    folder: Path
-    figures: Figures
-    key: str
-    stamp: str
-    model: str
-
-    @classmethod
-    def of(cls, folder: Path, result: Figures) -> Self:
-        return cls(
-            result["name"], folder, *(result[k] for k in ("figures", "key", "stamp", "model"))
-        )
-
-
-class Work(ABC):
-    """What a command does with each recording.
-
-    model: a hash of the descriptor. Recordings that another one read are read again.
-    """
-
-    model = ""
-
-    @abstractmethod
-    def read(self, recording: Recording, source: Source, folder: Path) -> Figures:
-        """Write into an empty folder. The figures have `frames`, `faces` and `tracks`."""
-
-    @abstractmethod
-    def discard(self, name: str) -> None:
-        """Remove what was written outside that folder for a recording, before it is read again."""
-
-    def suffices(self, part: Part) -> bool:
-        """Whether an earlier reading of the unchanged recording holds all that this run needs."""
-        return True
-
-    def finish(self, part: Part, recording: Recording) -> None:
-        """Called in every run, whether or not the recording had to be read."""
-        return
 
 
 class Job:
@@ -105,8 +60,6 @@ class Job:
         self._found = survey(source, pipeline.settings)
         self.recordings = self._found.recordings
         self.out, self._pipeline = out, pipeline
-        self._errors: dict[str, str] = {}
-        self._finished: dict[str, Part] = {}
         self.live = self.recordings[0].live
         origin = time.time_ns() if self.live else place(source)
         self._identity = fingerprint(origin, pipeline.description(), settings)
@@ -116,96 +69,49 @@ class Job:
         )
 
     @contextmanager
-    def run(self, work: Work, shard: str | None) -> Iterator[tuple[list[Part], Figures]]:
+    def run(
+        self, work: Work, shard: str | None, workers: int | None
+    ) -> Iterator[tuple[list[Part], Figures]]:
         """Do the shard's recordings that are not yet done. One that fails is noted and left.
 
         Yields every shard's finished recordings and their summary, for the caller alone to write
         up. On leaving, summary.json is written, and a failure of this process's is raised.
         """
         mine = _share(self.recordings, shard)
+        worker = Worker(self.out, self._pipeline, work, self._identity)
         with self._hold:
             (self.out / PROGRESS).mkdir(mode=0o700, exist_ok=True)
             for warning in self._found.warnings:
                 log.warning(f"warning: {warning}")
             if not self.live:
                 log.info(resume_hint(self.out))
-            for number, recording in enumerate(mine, start=1):
-                outcome = self._try(recording, work)
-                part = self._finished.get(recording.name)
-                is_one_of_many = part and part.figures["still"] and len(mine) > _PHOTOS_A_LINE
-                if not is_one_of_many or number % _PHOTOS_A_LINE == 0:
-                    log.info(f"[{number}/{len(mine)}] {recording.name}: {outcome}")
+            self._work_through(worker, mine, workers)
             with writing_up(self.out):
                 self._drop_gone()
-                parts, summary = self._take_stock(work)
+                parts, summary = self._take_stock(worker)
                 yield parts, summary
                 write_json(self.out / SUMMARY, summary)
         if summary["waiting"]:
             log.info(f"{len(summary['waiting'])} recordings are left to other shards.")
-        if self._errors:
-            name, error = next(iter(self._errors.items()))
+        if worker.errors:
+            name, error = next(iter(worker.errors.items()))
             raise UserError(
-                f"{len(self._errors)} of {len(self.recordings)} recordings failed, and are listed "
+                f"{len(worker.errors)} of {len(self.recordings)} recordings failed, and are listed "
                 f"in {self.out / SUMMARY}. The first is {name}: {error}"
             )
 
-    def _try(self, recording: Recording, work: Work) -> str:
-        name, folder = recording.name, part_folder(self.out, recording.name)
-        with FileLock(folder.with_suffix(".lock")):
-            part = None
-            try:
-                with naming_full_disk(self.out):
-                    part, outcome = self._current(recording, work), "already done"
-                    if part is None:
-                        part, outcome = self._read(recording, work)
-                    self._finished[name] = part
-                    work.finish(part, recording)
-            except DiskFull:
-                raise
-            except Exception as error:  # Whatever one file does to a decoder, the night goes on.
-                known = isinstance(error, UserError | OSError)
-                self._errors[name] = str(error) if known else repr(error)
-                log.debug("", exc_info=True)
-                if part is None:
-                    write_json(_emptied(folder) / _RESULT, {"error": self._errors[name]})
-                return f"failed: {self._errors[name]}"
-        return outcome
-
-    def _current(self, recording: Recording, work: Work) -> Part | None:
-        """The recording's earlier result, if it still holds. The recording is not opened."""
-        folder = part_folder(self.out, recording.name)
-        result = _read_result(folder)
-        with suppress(OSError, KeyError):
-            if result["key"] == self._key(_stamp(recording.files), result["calibration"], work):
-                part = Part.of(folder, result)
-                return part if work.suffices(part) else None
-        return None
-
-    def _read(self, recording: Recording, work: Work) -> tuple[Part, str]:
-        start, folder = time.perf_counter(), _emptied(part_folder(self.out, recording.name))
-        work.discard(recording.name)
-        stamp, source = _stamp(recording.files), self._pipeline.open(recording)
-        calibration = place(source.settings.calibration)
-        key = self._key(stamp, calibration, work)
-        figures: Figures = work.read(recording, source, folder) | {
-            "still": source.still,
-            "fps": None if source.still else source.fps,
-            "fps_assumed": source.fps_assumed,
-            "simulated": source.simulated,
-            "warnings": source.warnings,
-        }
-        origin = {"key": key, "stamp": stamp, "model": work.model, "calibration": calibration}
-        result: Figures = {"name": recording.name, **origin, "figures": figures}
-        write_json(folder / _RESULT, result)
-        for warning in figures["warnings"]:
-            log.warning(f"warning: {warning}")
-        rate = figures["frames"] / (time.perf_counter() - start)
-        outcome = f"{figures['frames']} frames, {figures['tracks']} tracks, {rate:.1f} frames/s"
-        return Part.of(folder, result), outcome
-
-    def _key(self, stamp: str, calibration: str | None, work: Work) -> str:
-        camera = calibration and _stamp([Path(calibration)])
-        return fingerprint(self._identity, code_fingerprint(), work.model, stamp, camera)
+    def _work_through(self, worker: Worker, mine: list[Recording], workers: int | None) -> None:
+        done: set[str] = set()
+        with Helpers(worker, mine, workers) as helpers:
+            for wait in (False, True):
+                left = [recording for recording in mine if recording.name not in done]
+                for recording, outcome in worker.through(left, wait):
+                    done.add(recording.name)
+                    helpers.note_progress(len(done))
+                    part = worker.finished.get(recording.name)
+                    is_one_of_many = part and part.figures["still"] and len(mine) > _PHOTOS_A_LINE
+                    if not is_one_of_many or len(done) % _PHOTOS_A_LINE == 0:
+                        log.info(f"[{len(done)}/{len(mine)}] {recording.name}: {outcome}")
 
     def _drop_gone(self) -> None:
         present = {part_folder(self.out, recording.name) for recording in self.recordings}
@@ -217,14 +123,14 @@ class Job:
         for folder in gone:
             shutil.rmtree(folder)
 
-    def _take_stock(self, work: Work) -> tuple[list[Part], Figures]:
+    def _take_stock(self, worker: Worker) -> tuple[list[Part], Figures]:
         parts, failed, waiting = [], [], []
         for recording in self.recordings:
             name = recording.name
-            if part := self._finished.get(name) or self._current(recording, work):
+            if part := worker.finished.get(name) or worker.current(recording):
                 parts.append(part)
-            noted = None if part else _read_result(part_folder(self.out, name)).get("error")
-            if error := self._errors.get(name, noted):
+            noted = None if part else read_result(part_folder(self.out, name)).get("error")
+            if error := worker.errors.get(name, noted):
                 failed.append({"recording": name, "error": error})
             elif not part:
                 waiting.append(name)
@@ -241,31 +147,6 @@ class Job:
         }
 
 
-def writing_up(out: Path) -> FileLock:
-    """Held by whoever rewrites the files that are made from all the parts."""
-    return FileLock(out / PROGRESS / "lock")
-
-
-def part_folder(out: Path, name: str) -> Path:
-    return out / PROGRESS / fingerprint(name)
-
-
-def part_folders(out: Path) -> set[Path]:
-    return {path for path in (out / PROGRESS).glob("[0-9a-f]" * 32) if path.is_dir()}
-
-
-def kept_parts(out: Path) -> list[Part]:
-    """The finished recordings in `out`, as its last run listed them, and then any later ones."""
-    results = ((folder, _read_result(folder)) for folder in part_folders(out))
-    parts = [Part.of(folder, result) for folder, result in results if "stamp" in result]
-    order = {row["recording"]: n for n, row in enumerate(read_summary(out).get("recordings", []))}
-    return sorted(parts, key=lambda part: (order.get(part.name, len(order)), part.name))
-
-
-def read_summary(out: Path) -> Figures:
-    return _read_result(out, SUMMARY)
-
-
 def _share(recordings: list[Recording], shard: str | None) -> list[Recording]:
     if shard is None:
         return recordings
@@ -275,23 +156,3 @@ def _share(recordings: list[Recording], shard: str | None) -> list[Recording]:
     # Shard n is shard 0, so counting from 0 and from 1 both cover every recording once.
     position, count = int(numbers[1]), int(numbers[2])
     return recordings[(position - 1) % count :: count]
-
-
-def _emptied(folder: Path) -> Path:
-    (folder / _RESULT).unlink(missing_ok=True)  # First, so that a kill leaves nothing that counts.
-    shutil.rmtree(folder, ignore_errors=True)
-    folder.mkdir()
-    return folder
-
-
-def _stamp(files: Iterable[Path]) -> str:
-    # Sizes and times stand for content, since hashing would read every recording twice.
-    stats = ((path.name, path.stat()) for path in files)
-    return fingerprint([(name, stat.st_size, stat.st_mtime_ns) for name, stat in stats])
-
-
-def _read_result(folder: Path, name: str = _RESULT) -> Figures:
-    try:
-        return dict(json.loads((folder / name).read_bytes()))
-    except (FileNotFoundError, ValueError):
-        return {}

@@ -9,8 +9,8 @@ import pandas as pd
 from rgbd_face.files.atomic import replacing, write_json
 from rgbd_face.files.cache import fingerprint
 from rgbd_face.inference.catalogue import kept_tracks
-from rgbd_face.inference.job import Part
 from rgbd_face.inference.pipeline import Pipeline
+from rgbd_face.inference.progress import Part
 from rgbd_face.inference.redaction import cover_heads, possible_heads
 from rgbd_face.reporting.video import VideoStyle, write_video
 from rgbd_face.sources import Recording

@@ -16,17 +16,21 @@ from rgbd_face.detection.guided import GuidedDetector
 from rgbd_face.errors import UserError
 from rgbd_face.files.out_folder import is_result, place
 from rgbd_face.inference.catalogue import Catalogue, keep_tracks
+from rgbd_face.inference.describing import Describer
 from rgbd_face.inference.erasure import erase_the_forgotten, is_whole_for, note_results
 from rgbd_face.inference.identification import FalseAlarm, Identifier, load_identifier
-from rgbd_face.inference.job import Figures, Job, Part, Work
+from rgbd_face.inference.job import Job
 from rgbd_face.inference.part_video import VIDEOS, PartVideo, video_of
 from rgbd_face.inference.pipeline import Pipeline
+from rgbd_face.inference.progress import Figures, Part
 from rgbd_face.inference.results import RESULTS, decide, name_faces, obstacle_in, write_results
+from rgbd_face.inference.worker import Opened, Work
 from rgbd_face.parts import checked
 from rgbd_face.recognition.embedder import Embedder
 from rgbd_face.reporting.thumbnails import Thumbnails
 from rgbd_face.reporting.video import Blur, VideoStyle
 from rgbd_face.sources import Recording, Source, SourceSettings
+from rgbd_face.structures.tracks import Tracks
 
 log = logging.getLogger(__name__)
 
@@ -51,6 +55,7 @@ def predict(
     cleanup: nn.Module | None = None,
     batch_size: PositiveInt | None = None,
     shard: str | None = None,
+    workers: PositiveInt | None = None,
     overwrite: bool = False,
     device: str | torch.device = "auto",
 ) -> dict[str, Any]:
@@ -71,6 +76,7 @@ def predict(
         blur: in the video, hide the heads that have no name, or with "scene" all but the named.
         boxes, captions: in the video, draw a box round each face, and its track and name above.
         shard: "i/n" does every n-th recording.
+        workers: the most processes that share the recordings; by default enough for all cores or GPUs.
         overwrite: replace the results of other settings in `out`.
     """
     out = out.expanduser()
@@ -94,7 +100,7 @@ def predict(
     style = VideoStyle(blur, boxes, captions) if video else None
     work = _Naming(pipeline, identifier, keeps_faces, closed_set, style, out, has_videos)
     work.model = model
-    with job.run(work, shard) as (parts, summary):
+    with job.run(work, shard, workers) as (parts, summary):
         summary |= {
             "threshold": identifier and identifier.threshold,
             "false_alarm": identifier and identifier.false_alarm,
@@ -130,10 +136,25 @@ class _Naming(Work):
     has_videos: bool
 
     def read(self, recording: Recording, source: Source, folder: Path) -> Figures:
-        describer = self.identifier.describer if self.identifier else None
         thumbnails = Thumbnails(faces=1, among=1)
         keep = thumbnails.add if self.keeps_faces else None
-        tracks = self.pipeline.run(source, describer, keep=keep, live=recording.live)
+        tracks = self.pipeline.run(source, self._describer, keep=keep, live=recording.live)
+        return self._keep(tracks, thumbnails, source, folder)
+
+    def read_photos(self, photos: Sequence[Opened]) -> list[Figures]:
+        thumbnails = [Thumbnails(faces=1, among=1) for _ in photos]
+        keeps = [each.add if self.keeps_faces else None for each in thumbnails]
+        found = self.pipeline.run_photos([photo.source for photo in photos], self._describer, keeps)
+        each = zip(found, thumbnails, photos, strict=True)
+        return [self._keep(tracks, own, photo.source, photo.folder) for tracks, own, photo in each]
+
+    @property
+    def _describer(self) -> Describer | None:
+        return self.identifier.describer if self.identifier else None
+
+    def _keep(
+        self, tracks: Tracks, thumbnails: Thumbnails, source: Source, folder: Path
+    ) -> Figures:
         if not self.keeps_faces:
             tracks = replace(tracks, shots=tracks.shots[:0])
         return keep_tracks(folder, tracks, source, thumbnails.jpegs())

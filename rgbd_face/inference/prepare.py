@@ -25,10 +25,11 @@ from rgbd_face.files.images import MAX_LEVEL, write_picture
 from rgbd_face.files.tables import as_csv
 from rgbd_face.inference.anchors import Anchors, hash_frames, keep_hashes
 from rgbd_face.inference.catalogue import Catalogue, keep_tracks
+from rgbd_face.inference.describing import Describer
 from rgbd_face.inference.erasure import note_results
 from rgbd_face.inference.grouping import with_groups
 from rgbd_face.inference.identification import Identifier, load_identifier
-from rgbd_face.inference.job import PROGRESS, Figures, Job, Part, Work, read_summary
+from rgbd_face.inference.job import Job
 from rgbd_face.inference.names_file import (
     COLUMNS,
     NUMBERS,
@@ -40,10 +41,12 @@ from rgbd_face.inference.names_file import (
     write_names,
 )
 from rgbd_face.inference.naming import carry_names, with_labels
-from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Describer, Pipeline
+from rgbd_face.inference.pipeline import VIEWS_TO_LEARN, Pipeline
 from rgbd_face.inference.prepared import CROP_COLUMNS, CROP_TABLE, PAGE, manifest_rows
+from rgbd_face.inference.progress import PROGRESS, Figures, Part, read_summary
 from rgbd_face.inference.released_names import anchor_released_names, is_released
 from rgbd_face.inference.results import write_table
+from rgbd_face.inference.worker import Work
 from rgbd_face.parts import checked
 from rgbd_face.recognition.embedder import Embedder, default_embedder
 from rgbd_face.reporting.contact_sheet import render_contact_sheet
@@ -75,6 +78,7 @@ def prepare(
     cleanup: nn.Module | None = None,
     batch_size: PositiveInt | None = None,
     shard: str | None = None,
+    workers: PositiveInt | None = None,
     overwrite: bool = False,
     device: str | torch.device = "auto",
 ) -> dict[str, Any]:
@@ -91,6 +95,7 @@ def prepare(
         trusted: the modules whose classes a bundle may build.
         labels: a CSV of faces whose names are known, by recording, frame and box.
         shard: "i/n" does every n-th recording.
+        workers: the most processes that share the recordings; by default enough for all cores or GPUs.
         overwrite: replace the results of other settings in `out`. The names are kept.
     """
     out = out.expanduser()
@@ -121,7 +126,7 @@ def prepare(
     work.model = identifier.bundle.descriptor_hash if identifier else ""
     for warning in warnings:
         log.warning(f"warning: {warning}")
-    with job.run(work, shard) as (parts, summary):
+    with job.run(work, shard, workers) as (parts, summary):
         if gallery:
             note_results("prepare", out, gallery)
         summary |= _write_up(out, parts, known, identifier, summary["simulated"])

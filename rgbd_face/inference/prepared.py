@@ -11,9 +11,9 @@ from rgbd_face.files.boxes import BOX_COLUMNS, LANDMARK_COLUMNS
 from rgbd_face.files.out_folder import is_result
 from rgbd_face.inference.anchors import Anchors
 from rgbd_face.inference.catalogue import Catalogue
-from rgbd_face.inference.job import kept_parts, part_folder, read_summary
 from rgbd_face.inference.names_file import NAMES, own_columns, typed_names
 from rgbd_face.inference.naming import carry_names
+from rgbd_face.inference.progress import kept_parts, part_folder, read_summary
 from rgbd_face.inference.released_names import is_released
 from rgbd_face.structures.faces import MODALITIES
 

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor
 
+from rgbd_face.ops.padding import constant
 from rgbd_face.ops.roi import box_sizes, pick_grid
 from rgbd_face.structures import Detections, Frames
 
@@ -28,7 +29,7 @@ def face_quality(frames: Frames, found: Detections, needs_light: bool) -> tuple[
     """
     height, width = next(iter(frames.tensors().values())).shape[-2:]
     sizes = box_sizes(found.boxes)
-    limits = sizes.new_tensor([width, height] * 2)
+    limits = constant((width, height) * 2, sizes.device)
     inside = box_sizes(found.boxes.clamp(min=0).minimum(limits)).prod(1) / sizes.prod(1)
     whole = inside >= _MIN_SHARE_INSIDE
     if found.landmarks is not None:  # A tight crop loses the brow and chin, and is still a face.

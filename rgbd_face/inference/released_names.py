@@ -17,7 +17,6 @@ from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.files.images import read_rgb
 from rgbd_face.files.tables import read_numbers
 from rgbd_face.inference.anchors import frame_fingerprint, hash_frames
-from rgbd_face.inference.job import PROGRESS, part_folder
 from rgbd_face.inference.names_file import (
     COLUMNS,
     LAST_WRITTEN,
@@ -25,6 +24,7 @@ from rgbd_face.inference.names_file import (
     typed_names,
     write_for_editing,
 )
+from rgbd_face.inference.progress import PROGRESS, part_folder
 from rgbd_face.sources import Recording, SourceSettings
 from rgbd_face.structures import Frames
 

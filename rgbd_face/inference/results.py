@@ -10,8 +10,8 @@ from rgbd_face.files.atomic import replacing, write_text
 from rgbd_face.files.tables import as_csv
 from rgbd_face.inference.catalogue import Catalogue
 from rgbd_face.inference.identification import Identifier
-from rgbd_face.inference.job import PROGRESS, Figures, Part
 from rgbd_face.inference.part_video import PartVideo, video_of
+from rgbd_face.inference.progress import PROGRESS, Figures, Part
 from rgbd_face.ops.flatness import FLAT_RELIEF
 from rgbd_face.reporting.timeline import pictured_tracks, render_timeline
 from rgbd_face.structures.tracks import REPORTED_COLUMNS, TRACK_COLUMNS

@@ -6,6 +6,7 @@ import torch
 from pydantic import Field
 from torch import Tensor, nn
 
+from rgbd_face.ops.padding import constant
 from rgbd_face.ops.regions import (
     box_regions,
     landmark_regions,
@@ -88,8 +89,8 @@ class Cropper(nn.Module):
         regions = box_regions(detections.boxes)
         if not self.align or detections.landmarks is None:
             return regions
-        aligned = landmark_regions(detections.landmarks, regions.new_tensor(TEMPLATE))
-        aligned = aligned * regions.new_tensor([1, 1 / BOX_ASPECT, 1])
+        aligned = landmark_regions(detections.landmarks, constant(TEMPLATE, regions.device))
+        aligned = aligned * constant((1, 1 / BOX_ASPECT, 1), regions.device)
         return torch.where(aligned.isfinite().flatten(1).all(1)[:, None, None], aligned, regions)
 
     def _crop_regions(self, detections: Detections, face: Tensor) -> Tensor:
@@ -98,7 +99,7 @@ class Cropper(nn.Module):
         landmarks = usual_landmarks(detections.boxes)
         if detections.landmarks is not None:
             landmarks = detections.landmarks.where(detections.landmarks.isfinite(), landmarks)
-        template = template_points(self.template, self.size).to(landmarks)
+        template = template_points(self.template, self.size, landmarks.device).to(landmarks)
         return landmark_regions(landmarks, template, in_crop=True)
 
     def _bounds(self, boxes: Tensor) -> Tensor | None:
@@ -125,12 +126,12 @@ class Cropper(nn.Module):
 def usual_landmarks(boxes: Tensor) -> Tensor:
     """(K, 4) boxes -> (K, 5, 2) landmarks of a face that looks at the camera from each."""
     regions = box_regions(boxes)
-    usual = boxes.new_tensor(TEMPLATE) * boxes.new_tensor([1, BOX_ASPECT])
+    usual = constant(TEMPLATE, boxes.device) * constant((1, BOX_ASPECT), boxes.device)
     return usual @ regions[..., :2] + regions[:, None, :, 2]
 
 
 def _any_value(frame: Tensor) -> Tensor:
-    return torch.tensor([0, torch.inf], device=frame.device).expand(len(frame), 2)
+    return constant((0, torch.inf), frame.device).expand(len(frame), 2)
 
 
 def face_median(maps: Tensor, frame: Tensor, regions: Tensor) -> Tensor:

@@ -45,7 +45,7 @@ def face_relief(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:
     terms = sheets * valid[:, None, :, None]
     # The small ridge only keeps a face with no depth from being a singular system.
     normal = terms.mT @ terms + 1e-4 * torch.eye(4, device=depth.device)
-    errors = heights - terms @ torch.linalg.solve(normal, terms.mT @ heights)
+    errors = heights - terms @ torch.linalg.solve_ex(normal, terms.mT @ heights).result
     relief = (errors.square().sum((2, 3)).amin(1) / valid.sum(1)).sqrt()
     can_tell = (valid.mean(1) >= _LEAST_VALID_SHARE) & (distance <= FARTHEST)
     may_be_steps = (relief >= FLAT_RELIEF) & (relief < _STEP_RELIEF * distance**2)

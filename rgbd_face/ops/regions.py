@@ -10,6 +10,8 @@ import torch
 from torch import Tensor
 from torch.nn.functional import avg_pool2d, grid_sample
 
+from rgbd_face.ops.padding import constant
+
 # Larger, and hole-aware resampling would invent depth; smaller, and it would widen every hole.
 _MIN_VALID_SHARE = 0.5
 
@@ -58,9 +60,11 @@ def scale_regions(regions: Tensor, factor: float) -> Tensor:
     return torch.cat([regions[..., :2] * factor, regions[..., 2:]], dim=2)
 
 
-def template_points(pixels: Sequence[Sequence[float]], size: int) -> Tensor:
+def template_points(
+    pixels: Sequence[Sequence[float]], size: int, device: torch.device | None = None
+) -> Tensor:
     """(P, 2) in a crop's own square, from its pixels, whose centres are whole numbers."""
-    return (torch.tensor(pixels) + 0.5) * 2 / size - 1
+    return (constant(tuple(map(tuple, pixels)), device) + 0.5) * 2 / size - 1
 
 
 def crop_grid(size: int, device: torch.device) -> Tensor:

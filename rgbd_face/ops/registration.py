@@ -105,8 +105,10 @@ def _draw(values: Tensor, x: Tensor, y: Tensor, plan: Plan, empty: int) -> Tenso
     corner += torch.arange(len(values), device=corner.device)[:, None] * canvas.shape[1]
     rest = [part.flatten() for part in (values, corner, wider, taller)]
     for line in range(2, plan.span):
-        larger = rest[2].maximum(rest[3]).sub_(line - 1).relu_().nonzero()[:, 0]
-        values, corner, wider, taller = rest = [part.index_select(0, larger) for part in rest]
+        if canvas.device.type == "cpu":  # A GPU draws the others again sooner than it counts them.
+            larger = rest[2].maximum(rest[3]).sub_(line - 1).relu_().nonzero()[:, 0]
+            rest = [part.index_select(0, larger) for part in rest]
+        values, corner, wider, taller = rest
         for column, row in {cell for n in range(line + 1) for cell in ((n, line), (line, n))}:
             index = wider.clamp(max=column).add_(taller.clamp(max=row), alpha=pitch).add_(corner)
             canvas.view(-1).scatter_reduce_(0, index.long(), values, "amin")

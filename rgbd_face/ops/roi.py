@@ -3,9 +3,12 @@
 Pixel (0, 0) covers 0 to 1 on both axes. No whole frame is ever copied or made float.
 """
 
+from collections.abc import Iterator
+
 import torch
 from torch import Tensor
 
+from rgbd_face.ops.padding import at_most, constant, is_padding, put, rows_where
 from rgbd_face.ops.regions import box_regions, crop_grid, resample
 
 _MOST_SAMPLES = 16
@@ -49,6 +52,7 @@ def pick_pixels(images: Tensor, frame: Tensor, x: Tensor, y: Tensor) -> Tensor:
     per_image, per_channel, per_row, per_column = images.stride()
     last = sum((n - 1) * step for n, step in zip(images.shape, images.stride(), strict=True))
     storage = images.as_strided((last + 1,), (1,))
+    frame = frame.clamp(min=0) if is_padding() else frame
     planes = frame[:, None] * per_image + torch.arange(channels, device=x.device) * per_channel
     planes = planes.view(*planes.shape, *[1] * (x.ndim - 1))
     index = planes + (row * per_row)[:, None] + (column * per_column)[:, None]
@@ -112,24 +116,72 @@ def roi_align(
         return resample(picks.float(), grid)
 
     corner, pools = corner.floor() - 1, (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES)
-    crops = regions.new_empty(len(regions), images.shape[1], size, size)
-    for pool in pools.unique().int().tolist():
-        rows = (pools == pool).nonzero()[:, 0]
-        extent = (2 * reach[rows].amax(0, keepdim=True)).ceil() + 3
-        across, down = (torch.arange(n, device=images.device) for n in extent[0].int().tolist())
-        x, y = corner[rows, 0, None, None] + across, corner[rows, 1, None, None] + down[:, None]
-        column, row = x.clamp(0, images.shape[3] - 1), y.clamp(0, images.shape[2] - 1)
-        picks = pick_pixels(images, frame[rows], column, row).float()
-        inside, valid = ((column == x) & (row == y))[:, None], None
+    extents = (2 * reach).ceil() + 3
+    crops = regions.new_zeros(len(regions), images.shape[1], size, size)
+    windows = _sliced if images.device.type == "cpu" else _gathered
+    for rows, pool, picks in windows(images, frame, corner, extents, pools, size):
+        extent, valid = constant(picks.shape[:1:-1], images.device)[None], None
+        if bounds is not None or keep is not None:
+            limits = constant((0, 0, *images.shape[:1:-1]), images.device).expand(len(picks), 4)
+            inside = _wholly_in(limits, corner[rows], picks)
         if bounds is not None:
-            x1, y1, x2, y2 = bounds[rows].T[..., None, None]
-            picks *= inside & ((x >= x1) & (x + 1 <= x2) & (y >= y1) & (y + 1 <= y2))[:, None]
+            picks = picks * (inside & _wholly_in(bounds[rows], corner[rows], picks))
         if keep is not None:
             low, high = keep[rows].T[..., None, None, None]
             valid = inside & (picks > 0) & (picks >= low) & (picks <= high)
         grid = _grid_in(corner[rows], extent, regions[rows], size * pool)
-        crops[rows] = resample(picks, grid, valid, pool)
+        if isinstance(rows, slice):
+            crops[rows] = resample(picks, grid, valid, pool)
+        else:
+            crops = put(crops, rows, resample(picks, grid, valid, pool))
     return crops
+
+
+# Which regions, their samples along each side of a pixel, and their (k, C, h, w) float windows.
+_Windows = Iterator[tuple[Tensor | slice, int, Tensor]]
+
+
+def _sliced(
+    images: Tensor, frame: Tensor, corner: Tensor, extents: Tensor, pools: Tensor, size: int
+) -> _Windows:
+    """One by one, which is a CPU's quickest, and gives a region the same bits in any batch."""
+    height, width = images.shape[2:]
+    table = torch.column_stack([frame, corner, extents, pools]).long().tolist()
+    for row, (index, left, top, across, down, pool) in enumerate(table):
+        picks = images[index : index + 1]
+        for axis, start, length, limit in ((2, top, down, height), (3, left, across, width)):
+            if start >= 0 and start + length <= limit:
+                picks = picks.narrow(axis, start, length)
+        for axis, start, length, limit in ((2, top, down, height), (3, left, across, width)):
+            if start < 0 or start + length > limit:
+                picks = picks.index_select(
+                    axis, torch.arange(start, start + length).clamp_(0, limit - 1)
+                )
+        yield slice(row, row + 1), pool, picks.float()
+
+
+def _gathered(
+    images: Tensor, frame: Tensor, corner: Tensor, extents: Tensor, pools: Tensor, size: int
+) -> _Windows:
+    """All regions that shrink alike at once, in windows of the largest's size."""
+    pools = pools.where(frame >= 0, 0)
+    for pool in range(1, at_most(pools.max(), "pool") + 1) if len(pools) else ():
+        if not len(rows := rows_where(pools == pool, ("regions", size, pool))):
+            continue
+        largest = extents[rows].where(rows[:, None] >= 0, 0).amax(0)
+        sides = [at_most(side, ("side", size, pool)) for side in largest]
+        across, down = (torch.arange(side, device=images.device) for side in sides)
+        x = (corner[rows, 0, None, None] + across).clamp(0, images.shape[3] - 1)
+        y = (corner[rows, 1, None, None] + down[:, None]).clamp(0, images.shape[2] - 1)
+        yield rows, pool, pick_pixels(images, frame[rows], x, y).float()
+
+
+def _wholly_in(boxes: Tensor, corner: Tensor, windows: Tensor) -> Tensor:
+    """(K, 1, h, w) which pixels of windows with a (K, 2) top left corner lie in (K, 4) boxes."""
+    down, across = (torch.arange(n, device=boxes.device) for n in windows.shape[2:])
+    x, y = corner[:, 0, None, None] + across, corner[:, 1, None, None] + down[:, None]
+    x1, y1, x2, y2 = boxes.T[..., None, None]
+    return (((x >= x1) & (x + 1 <= x2)) & ((y >= y1) & (y + 1 <= y2)))[:, None]
 
 
 def _grid_in(corner: Tensor, extent: Tensor, regions: Tensor, size: int) -> Tensor:

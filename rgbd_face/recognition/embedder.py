@@ -57,8 +57,6 @@ _REAL_OVER_DRAWN = 1.6
 _SUSPECT, _COLLAPSED = 0.93, 0.995
 # A published threshold is taken to be at a false match rate of 0.001: this many deviations.
 _PUBLISHED_REACH = 3.09
-# Activations of more pictures than this no longer fit a CPU's cache.
-_CPU_BATCH = 16
 
 
 class Embedder(nn.Module):
@@ -94,10 +92,8 @@ class Embedder(nn.Module):
     def forward(self, rgb: Tensor) -> Tensor:
         pixels = ((rgb.flip(1) if self.channels == "bgr" else rgb) - self.mean) / self.deviation
         pixels = pixels.contiguous(memory_format=torch.channels_last)
-        whole = rgb.is_cuda or torch.is_grad_enabled() or torch.compiler.is_compiling()
-        parts = [pixels] if whole else pixels.split(_CPU_BATCH)
         with full_precision():
-            return torch.cat([self.network(part).flatten(1) for part in parts])
+            return self.network(pixels).flatten(1)
 
 
 # For an argument that takes an embedder, or an ONNX file with ArcFace's preprocessing.

@@ -12,7 +12,7 @@ from torch.nn.functional import normalize
 from rgbd_face.errors import UserError
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.degradation import Draws
-from rgbd_face.ops.exposure import darkness_and_blur, expose, face_level
+from rgbd_face.ops.exposure import darkness_and_blur, expose, face_level, fill_specks
 from rgbd_face.ops.relief import relief_maps, resize, resize_depth
 from rgbd_face.parts import checked
 from rgbd_face.recognition.base import Descriptor
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 HEADS = Phase(epochs=4, steps=2000, learning_rate=3e-3, weight_decay=0.05, batch_size=64)
 ADAPTING = Phase(epochs=4, steps=1000, learning_rate=1e-3, weight_decay=0, batch_size=16)
 # How many times as much depth counts between a well-lit face and a dark one.
-_DEPTH_IN_THE_DARK = 4
+_DEPTH_IN_THE_DARK = 7
 # Colour below this level, of 255, shows less than infrared does.
 _BLACK = 5
 # The deviation of impostors' cosines for which `depth_weight` is stated.
@@ -70,7 +70,7 @@ class Fusion(Descriptor):
         self,
         embedder: Embedder,
         modalities: Modalities = MODALITIES,
-        depth_weight: NonNegativeFloat = 0.05,
+        depth_weight: NonNegativeFloat = 0.02,
         width: PositiveInt = 32,
         heads: Phase = HEADS,
         adapting: Phase = ADAPTING,
@@ -148,6 +148,7 @@ class Fusion(Descriptor):
         blocks = []
         if self.modalities != ("depth",):
             share = dark.maximum(blurred)
+            rgb = fill_specks(rgb).lerp(rgb, dark[..., None, None])  # Noise is no speck.
             exposed = expose(rgb)
             original = _where_needed(self.embedder, exposed.maximum(rgb), 1 - share)
             adapted = _where_needed(self.adapted, exposed, share)

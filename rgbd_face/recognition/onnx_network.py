@@ -3,6 +3,7 @@
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, Literal, Self, get_args
+from weakref import WeakKeyDictionary
 
 import numpy as np
 import onnx
@@ -12,6 +13,8 @@ from torch import Tensor, nn
 
 from rgbd_face.errors import UserError
 from rgbd_face.ops.onnx_operators import OPERATORS, TAKE_SIZES
+from rgbd_face.ops.onnx_session import CpuSession
+from rgbd_face.recognition.frozen_network import equal_session
 
 _OLDEST_OPSET, _USUAL_SIDE = 7, 112
 Batching = Literal["as_written", "reshaped", "mapped"]
@@ -24,6 +27,10 @@ _LEARNT = {
     "BatchNormalization": slice(1, 3),
     "LayerNormalization": slice(1, 3),
 }
+# Each network's session, and the weights and input that it is for. A copy starts with none.
+_SESSIONS: WeakKeyDictionary[nn.Module, tuple[object, CpuSession | None]] = WeakKeyDictionary()
+# Activations of more pictures than this no longer fit a CPU's cache.
+_CPU_BATCH = 16
 
 
 class OnnxNetwork(nn.Module):
@@ -117,15 +124,36 @@ class OnnxNetwork(nn.Module):
         """The quickest way that gives each picture what it gets alone."""
         with suppress(RuntimeError, TypeError, ValueError, LookupError):
             self.batching = "as_written"
-            alone = torch.cat([self(picture) for picture in pictures.split(1)])
+            alone = torch.cat([self.in_torch(picture) for picture in pictures.split(1)])
             for self.batching in get_args(Batching):
                 with suppress(RuntimeError, LookupError):
-                    together = self(pictures)
+                    together = self.in_torch(pictures)
                     is_shaped = together.shape == alone.shape
                     if is_shaped and (together - alone).norm() <= 1e-3 * alone.norm():
                         return
 
     def forward(self, pictures: Tensor) -> Tensor:
+        if torch.is_grad_enabled() or torch.compiler.is_compiling():
+            _SESSIONS.pop(self, None)  # The weights may be about to change.
+            return self.in_torch(pictures)
+        if pictures.device.type != "cpu":
+            return self.in_torch(pictures)
+        if len(pictures) and not torch.is_autocast_enabled("cpu"):  # noqa: SIM102
+            if session := self._session(pictures[:1]):
+                # Singly, a picture stays in the cache, and gets the same bits in any batch.
+                return torch.cat([output for (output,) in session(pictures.split(1))])
+        return torch.cat([self.in_torch(part) for part in pictures.split(_CPU_BATCH)])
+
+    def _session(self, picture: Tensor) -> CpuSession | None:
+        weights = self._parameters | self._buffers
+        tensors = [tensor for tensor in weights.values() if tensor is not None]
+        key = picture.shape, [(t.data_ptr(), t.is_inference() or t._version) for t in tensors]
+        if _SESSIONS.get(self, (None,))[0] != key:
+            constants = self.integers | {n: getattr(self, n).detach() for n in self.shapes}
+            _SESSIONS[self] = key, equal_session(self.nodes, constants, self.in_torch, picture)
+        return _SESSIONS[self][1]
+
+    def in_torch(self, pictures: Tensor) -> Tensor:
         if self.batching == "mapped":
             if not pictures.shape[0]:
                 return self._steps(pictures.new_zeros(1, *pictures.shape[1:]))[:0]

@@ -2,7 +2,7 @@
 
 import heapq
 from collections.abc import Generator, Iterable, Iterator, Mapping
-from functools import partial
+from functools import cache, partial
 from math import prod
 from pathlib import Path
 
@@ -181,10 +181,10 @@ class PictureReader(Reader):
 
     def __init__(self, path: Path, settings: SourceSettings) -> None:
         super().__init__(path, settings)
-        self.path = path
+        self._picture = cache(partial(read_rgb, path))  # Opening it decodes it too.
         self.modalities = ("rgb",)
         self.modes, self.origins = {"rgb": path.suffix.lower()}, {"rgb": str(path)}
         self.assume(sensor="colour picture")
 
     def shots(self) -> Generator[Shot, None, None]:
-        yield Shot(0.0, "rgb", partial(read_rgb, self.path))
+        yield Shot(0.0, "rgb", self._picture)

@@ -51,6 +51,13 @@ class Recording:
         return isinstance(self.location, str)
 
     @property
+    def is_photo(self) -> bool:
+        """Whether it is one picture file, with no depth beside it."""
+        place = self.location
+        is_picture = isinstance(place, Path) and place.suffix.lower() in PICTURE_SUFFIXES
+        return is_picture and not self.streams
+
+    @property
     def files(self) -> tuple[Path, ...]:
         """The files that its frames come from, and those beside them that describe its camera."""
         place = self.location

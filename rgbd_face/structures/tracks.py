@@ -1,13 +1,14 @@
 """Who was where in one recording, before anyone is named."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 import pandas as pd
 import torch
-from safetensors.torch import load_file, save_file
+from safetensors.numpy import load, save
 from torch import Tensor
 
 from rgbd_face.structures.batch import Batch
@@ -36,25 +37,25 @@ class Shots(Batch):
 class Tracks:
     """A track is one person, and lasts through their absences. All of it is on the host.
 
-    faces: `FACE_COLUMNS`, by frame and track. `tracklet` numbers the unbroken stretches.
+    table: (K, `FACE_COLUMNS`) float64, by frame and track. `tracklet` numbers unbroken stretches.
     shots: none for a track without a usable face.
     frames: how many were read.
     """
 
-    faces: pd.DataFrame
+    table: np.ndarray
     shots: Shots
     frames: int
 
+    @cached_property
+    def faces(self) -> pd.DataFrame:
+        return face_table(self.table)
+
+    def columns(self, *names: str) -> np.ndarray:
+        """(K, len(names)). For one photo, making `faces` would take longer than finding them."""
+        return self.table[:, [FACE_COLUMNS.index(name) for name in names]]
+
     def summary(self) -> pd.DataFrame:
-        """`TRACK_COLUMNS`, a row per track."""
-        return self.faces.groupby("track", as_index=False).agg(
-            first_frame=("frame", "min"),
-            last_frame=("frame", "max"),
-            start=("time", "min"),
-            end=("time", "max"),
-            faces=("frame", "size"),
-            nearest_m=("distance_m", "min"),
-        )
+        return track_table(self.faces)
 
     def together(self) -> np.ndarray:
         """(P, 2) tracks a < b that share a frame, and so are different people."""
@@ -64,13 +65,29 @@ class Tracks:
 
     def save(self, path: Path) -> None:
         """One safetensors file. Its features are biometric templates."""
-        tensors = {f"shots.{name}": v.contiguous() for name, v in self.shots.tensors().items()}
-        tensors |= {name: torch.tensor(self.faces[name].to_numpy()) for name in FACE_COLUMNS}
-        save_file(tensors | {"frames": torch.tensor(self.frames)}, path)
+        shots = {name: np.ascontiguousarray(v) for name, v in self.shots.tensors().items()}
+        path.write_bytes(save(shots | {"table": self.table, "frames": np.array(self.frames)}))
 
     @classmethod
     def load(cls, path: Path) -> Self:
-        saved = load_file(path)
-        faces = pd.DataFrame({name: saved[name].numpy() for name in FACE_COLUMNS})
-        shots = {n.partition(".")[2]: v.clone() for n, v in saved.items() if n.startswith("shots.")}
-        return cls(faces, Shots(**shots), int(saved["frames"]))
+        saved = load(path.read_bytes())
+        table, frames = saved.pop("table"), saved.pop("frames").item()
+        return cls(table, Shots(**{n: torch.from_numpy(v) for n, v in saved.items()}), frames)
+
+
+def face_table(values: np.ndarray) -> pd.DataFrame:
+    """From (K, `FACE_COLUMNS`) numbers."""
+    faces = pd.DataFrame(values, columns=FACE_COLUMNS)
+    return faces.astype(dict.fromkeys(("frame", "track", "tracklet"), int))
+
+
+def track_table(faces: pd.DataFrame) -> pd.DataFrame:
+    """`TRACK_COLUMNS`, a row per track."""
+    return faces.groupby("track", as_index=False).agg(
+        first_frame=("frame", "min"),
+        last_frame=("frame", "max"),
+        start=("time", "min"),
+        end=("time", "max"),
+        faces=("frame", "size"),
+        nearest_m=("distance_m", "min"),
+    )

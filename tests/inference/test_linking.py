@@ -12,8 +12,9 @@ from rgbd_face.detection.association import SIGHTING
 from rgbd_face.detection.face import FaceDetector
 from rgbd_face.detection.tracking import Tracking
 from rgbd_face.inference import linking
-from rgbd_face.inference.best_shots import Describer, Spool, as_frame, cut_outs
+from rgbd_face.inference.best_shots import Spool, as_frame, cut_outs
 from rgbd_face.inference.cuts import Observations
+from rgbd_face.inference.describing import Describer
 from rgbd_face.inference.pipeline import Pipeline, _Pass
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.recognition.embedder import Embedding, as_embedder

@@ -5,7 +5,7 @@ import torch
 
 from rgbd_face import UserError, enroll, forget, predict, prepare
 from rgbd_face.inference.catalogue import Catalogue
-from rgbd_face.inference.job import kept_parts
+from rgbd_face.inference.progress import kept_parts
 from tests.inference import toy
 
 

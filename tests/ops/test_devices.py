@@ -10,7 +10,7 @@ import torch
 from torch.utils._pytree import tree_leaves
 
 import rgbd_face.ops
-from rgbd_face.ops import degradation, exposure, lbp, relief
+from rgbd_face.ops import degradation, exposure, lbp, padding, relief
 from rgbd_face.ops.augmentation import Augmenter
 from rgbd_face.ops.cropping import Cropper
 from rgbd_face.ops.depth_cleanup import MedianCleanup
@@ -87,6 +87,16 @@ def aligned_board(x):
     return depth.new_tensor([align_edges(edges, Camera(lens, lens)).moved]).round()
 
 
+def best_boxes(x):
+    def work():
+        found = Detections(x.frame * 0, x.boxes, scores=x.frame / 4 + 0.1)
+        found = padding.keep(found, found.scores > 0)
+        rows = batched_nms(found.frame, found.boxes, found.scores, 0.5)
+        return padding.put(x.frame * 0, rows, padding.take(found, rows).frame + 1), []
+
+    return padding.Lengths().run([x.rgb], work)[0]
+
+
 OPS = {
     "augment": lambda x: Augmenter()(x.faces, seeded()).tensors(),
     "degrade": lambda x: (
@@ -129,6 +139,8 @@ OPS = {
     "axes": lambda x: principal_axes(x.vectors, 3)[0].abs(),
     "whitening": lambda x: [part.abs() for part in pca_whitening(x.vectors, 3, 0.5)],
     "drawn faces": lambda x: draw_faces(2, 16, (16 * marks("cpu")).tolist()).to(x.rgb.device),
+    "specks": lambda x: exposure.fill_specks(x.rgb.float()),
+    "padding": best_boxes,
     "suppress": lambda x: rank_in_frame(batched_nms(x.frame * 0, x.boxes, x.frame / 4, 0.5)),
 }
 
@@ -147,6 +159,8 @@ def test_the_table_reaches_every_op(faces):
     with Profile() as profile:
         for op in OPS.values():
             op(Inputs(faces, "cpu"))
+        with FakeDevice():  # A CPU pads nothing.
+            best_boxes(Inputs(faces, FAKE))
     reached = {entry.code for entry in profile.getstats()}
     modules = pkgutil.iter_modules(rgbd_face.ops.__path__, "rgbd_face.ops.")
     public = {

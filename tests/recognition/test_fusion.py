@@ -72,7 +72,8 @@ def test_a_good_picture_is_the_embedders_and_a_dark_one_the_copys(bundle, embedd
     def plain(network, rgb):
         return normalize(sum(normalize(network(view.float())) for view in (rgb, rgb.flip(3))))
 
-    torch.testing.assert_close(colour(portraits.rgb), plain(embedder, portraits.rgb))
+    good = expose(portraits.rgb.float()).maximum(portraits.rgb).clamp(min=10).ceil().byte()
+    torch.testing.assert_close(colour(good), plain(embedder, good), atol=1e-3, rtol=0)
     adapted = bundle.model.descriptor.adapted
     for poor in (portraits.rgb // 12, resize(resize(portraits.rgb.float(), 18), 112).byte()):
         assert (colour(poor) - plain(embedder, poor)).norm(dim=1).min() > 1e-3
