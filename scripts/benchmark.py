@@ -1,6 +1,6 @@
 """Time every stage and command beside its peer, and check that their outputs agree. Linux only.
 
-    python scripts/benchmark.py [SUITE ...] [--device cuda] [--cores N] [--scratch DIR]
+    python scripts/benchmark.py [SUITE ...] [--device cuda] [--cores N] [--scratch DIR] [--profile]
 
 It needs the dev extra, and the tests' data and weights in the folder that RGBD_FACE_SHARED names.
 """
@@ -20,8 +20,16 @@ sys.path.insert(0, str(ROOT))  # Some peers are the tests' references.
 
 from scripts.speed.bench import COLUMNS, Bench, print_row  # noqa: E402
 
-SUITES = ["predict", "detectors", "registration", "depth_chain", "descriptors", "training"]
-SUITES += ["cleanup", "gallery", "commands"]
+SUITES = [
+    "predict",
+    "photos",
+    "detectors",
+    "registration",
+    "depth_chain",
+    "descriptors",
+    "training",
+]
+SUITES += ["network", "cleanup", "gallery", "commands"]
 
 
 def main() -> None:
@@ -30,6 +38,7 @@ def main() -> None:
     parser.add_argument("--device", type=torch.device, default="cpu")
     parser.add_argument("--cores", type=int, default=len(os.sched_getaffinity(0)))
     parser.add_argument("--scratch", type=Path, help="keep the simulated inputs here")
+    parser.add_argument("--profile", action="store_true", help="show where our time goes")
     arguments = parser.parse_args()
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: arguments.cores])
     torch.set_num_threads(arguments.cores)
@@ -40,9 +49,8 @@ def main() -> None:
 
     with tempfile.TemporaryDirectory() as folder:
         os.environ["RGBD_FACE_CACHE"] = f"{folder}/cache"
-        bench = Bench(
-            arguments.device, arguments.cores, shared, (arguments.scratch or Path(folder)).resolve()
-        )
+        scratch = (arguments.scratch or Path(folder)).resolve()
+        bench = Bench(arguments.device, arguments.cores, shared, scratch, arguments.profile)
         card = f", {torch.cuda.get_device_name(bench.device)}" if bench.on_gpu else ""
         print(f"torch {torch.__version__}, {bench.cores} cores{card}\n")
         columns = COLUMNS + ["Floor"] * bench.on_gpu

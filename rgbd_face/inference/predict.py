@@ -76,7 +76,7 @@ def predict(
         blur: in the video, hide the heads that have no name, or with "scene" all but the named.
         boxes, captions: in the video, draw a box round each face, and its track and name above.
         shard: "i/n" does every n-th recording.
-        workers: the most processes that share the recordings; by default enough for all cores or GPUs.
+        workers: the most processes that share the recordings; None fills all cores or GPUs.
         overwrite: replace the results of other settings in `out`.
     """
     out = out.expanduser()

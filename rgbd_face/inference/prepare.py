@@ -95,7 +95,7 @@ def prepare(
         trusted: the modules whose classes a bundle may build.
         labels: a CSV of faces whose names are known, by recording, frame and box.
         shard: "i/n" does every n-th recording.
-        workers: the most processes that share the recordings; by default enough for all cores or GPUs.
+        workers: the most processes that share the recordings; None fills all cores or GPUs.
         overwrite: replace the results of other settings in `out`. The names are kept.
     """
     out = out.expanduser()

@@ -6,9 +6,11 @@ import re
 import statistics
 import time
 from collections.abc import Callable, Mapping
+from cProfile import Profile
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
+from pstats import Stats
 
 import torch
 
@@ -17,6 +19,7 @@ Work = Callable[[], object]
 COLUMNS = ["Work", "Input", "Ours", "Peer", "Speed-up", "Outputs", "Peak"]
 # Each side runs at least this often after its first call, and then until this time has passed.
 _FEWEST_ROUNDS, _MOST_ROUNDS, _ENOUGH_SECONDS = 3, 50, 1.0
+_PROFILED = 45
 
 
 @dataclass
@@ -40,6 +43,7 @@ class Bench:
     cores: int
     shared: Path
     scratch: Path
+    profile: bool = False
 
     @property
     def on_gpu(self) -> bool:
@@ -73,6 +77,10 @@ class Bench:
                 timings[name].later.append(self.seconds(side))
         own = timings.pop("")
         self.show(work, given, items, own, timings, outputs, least_bytes)
+        if self.profile:  # Of the calling thread, so reading shows as the time spent waiting.
+            with Profile() as profile:
+                self.seconds(ours)
+            Stats(profile).sort_stats("cumulative").print_stats("rgbd_face", _PROFILED)
 
     def show(
         self,

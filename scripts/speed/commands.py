@@ -7,7 +7,15 @@ import time
 from pathlib import Path
 
 from scripts.speed.bench import Bench, Timing, peak_resident
-from scripts.speed.inputs import FRAMES, first_walk, long_walk, walks
+from scripts.speed.inputs import (
+    EMBEDDER_KEYS,
+    FRAMES,
+    first_walk,
+    lfw_gallery,
+    lfw_probes,
+    long_walk,
+    walks,
+)
 
 # A child's own count of its peak, since the one that its parent is told starts from the parent's.
 _PROGRAM = """
@@ -28,24 +36,36 @@ def timed(line: str, folder: Path, status: int = 0) -> Timing:
 
 def run(bench: Bench) -> None:
     made, walk, long = walks(bench), first_walk(bench), long_walk(bench, 10 * FRAMES)
-    names = f"bundle={made}/run/bundle gallery=people.db"
+    names = "gallery=people.db"
     truth, usual, larger = made / "sim/truth/faces.csv", f"{FRAMES} frames", f"{10 * FRAMES} frames"
+    known, lfw = (
+        f"gallery={lfw_gallery(bench)}",
+        f"data=folder data.path={bench.shared}/data/lfw/photos",
+    )
     lines = [
         ("simulate", "subjects=2 frames=45 format=azure", usual),
         ("inspect", f"source={walk} examine=null", usual),
         ("inspect", f"source={long} examine=null", larger),
-        ("prepare", f"source={walk} labels={truth}", usual),
-        ("enroll", f"{names} source={made}/faces/manifest.csv", "six people's crops"),
-        ("predict", f"{names} source={walk} max_frames=1", "one frame: its start-up"),
+        ("prepare", f"source={walk} {EMBEDDER_KEYS}", usual),
+        (
+            "enroll",
+            f"{names} {EMBEDDER_KEYS} source={made}/faces/manifest.csv",
+            "six people's crops",
+        ),
+        ("predict", f"{known} source={lfw_probes(bench, 1)}", "one photo"),
+        ("predict", f"{known} source={lfw_probes(bench, 1218)}", "1,218 photos"),
         ("predict", f"{names} source={walk}", usual),
         ("predict", f"{names} source={long}", larger),
         ("predict", f"{names} source={long_walk(bench, 30 * FRAMES)}", f"{30 * FRAMES} frames"),
         ("predict", f"{names} source={walk} video=true", f"{usual}, `video=true`"),
         ("evaluate_detection", f"source={walk} truth={truth}", usual),
+        ("embed", f"{lfw} {EMBEDDER_KEYS}", "1,624 photos"),
+        ("evaluate", f"{lfw} {EMBEDDER_KEYS} wandb.mode=disabled", "1,624 photos"),
+        ("gallery", known, "406 people"),
         ("forget", "gallery=people.db subject=person001", "one of six people"),
         ("train", "+experiment=kasparov", "`+experiment=kasparov`"),
         ("report", f"runs={made}/run", "one run"),
-        ("export", f"bundle={made}/run/bundle", "dlib's embedder"),
+        ("export", f"bundle={made}/run/bundle", "MobileFaceNet"),
     ]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
@@ -54,7 +74,9 @@ def run(bench: Bench) -> None:
         bench.show("A mistyped key", "", 1, timed("train modle=rise", folder, status=1))
         for number, (command, keys, given) in enumerate(lines):
             device = (
-                f"device={bench.device}" if command not in ("forget", "report", "export") else ""
+                f"device={bench.device}"
+                if command not in ("forget", "gallery", "report", "export")
+                else ""
             )
             timing = timed(f"{command} {keys} {device} out=out{number}", folder)
             bench.show(f"`rgbd-face {command}`", given, 1, timing)

@@ -1,4 +1,4 @@
-"""Simulated recordings with real faces, and a gallery of their people. Each is made once."""
+"""Simulated recordings, real photos, and galleries of their people. Each is made once."""
 
 import logging
 import shutil
@@ -8,12 +8,16 @@ from itertools import cycle, islice
 from pathlib import Path
 
 import av
+import pandas as pd
 
 from rgbd_face.cli.main import main
 from scripts.speed.bench import Bench
 
 # No setting was chosen on this seed.
 SEED, FRAMES = 211, 90
+# It stands in for SFace, which is of the same kind.
+EMBEDDER = "mobilefacenet.onnx"
+EMBEDDER_KEYS = f"embedder=arcface embedder.path={EMBEDDER}"
 
 
 def command(*words: object) -> None:
@@ -37,11 +41,34 @@ def walks(bench: Bench) -> Path:
     command("simulate", *scene.split(), *heads, device, f"out={folder}/sim")
     labels = f"labels={folder}/sim/truth/faces.csv"
     command("prepare", f"source={folder}/sim/session1", labels, device, f"out={folder}/faces")
-    model = "model=embedder embedder=dlib simulation.subjects=6 simulation.frames=4"
+    model = f"model=embedder {EMBEDDER_KEYS} simulation.subjects=6 simulation.frames=4"
     command("train", *model.split(), "wandb.mode=disabled", device, f"out={folder}/run")
-    keys = f"bundle={folder}/run/bundle", f"source={folder}/faces/manifest.csv"
+    keys = *EMBEDDER_KEYS.split(), f"source={folder}/faces/manifest.csv"
     command("enroll", *keys, f"gallery={folder}/people.db", device, f"out={folder}/enrolled")
     return folder
+
+
+def lfw_probes(bench: Bench, count: int) -> Path:
+    """A folder of so many of lfw's probe photos, each named after its person."""
+    folder, data = bench.scratch / f"photos-{count}", bench.shared / "data/lfw"
+    if not folder.exists():
+        folder.mkdir(parents=True)
+        probes = pd.read_csv(data / "manifest.csv").query("role == 'probe'")[-count:]
+        for number, row in enumerate(probes.itertuples()):
+            shutil.copy(data / row.rgb, folder / f"{row.subject}_{number}.jpg")
+    return folder
+
+
+def lfw_gallery(bench: Bench) -> Path:
+    """One other photo of each of lfw's people."""
+    gallery, data = bench.scratch / "lfw.db", bench.shared / "data/lfw"
+    if not gallery.exists():
+        rows = pd.read_csv(data / "manifest.csv").query("role == 'gallery'")
+        bench.scratch.mkdir(parents=True, exist_ok=True)
+        rows.assign(rgb=f"{data}/" + rows["rgb"]).to_csv(bench.scratch / "lfw.csv", index=False)
+        keys = f"source={bench.scratch}/lfw.csv", f"gallery={gallery}", f"out={bench.scratch}/lfw"
+        command("enroll", *EMBEDDER_KEYS.split(), *keys, f"device={bench.device}")
+    return gallery
 
 
 def first_walk(bench: Bench) -> Path:

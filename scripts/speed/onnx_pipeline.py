@@ -1,4 +1,4 @@
-"""The peer of `predict`: PyAV, then YuNet-n and dlib's embedder in onnxruntime, on every frame."""
+"""The peer of `predict`: PyAV, then YuNet-n and the embedder in onnxruntime, on every frame."""
 
 from collections.abc import Callable
 from itertools import islice
@@ -9,15 +9,17 @@ import cv2
 import numpy as np
 import onnxruntime
 import pandas as pd
+from sklearn.preprocessing import normalize
 
 from rgbd_face.enrolment.store import open_gallery
 from rgbd_face.files.boxes import BOX_COLUMNS
 from scripts.speed.bench import Bench
+from scripts.speed.inputs import EMBEDDER
 
 Network = Callable[[np.ndarray], list[np.ndarray]]
 
 _STRIDES, _MIN_SCORE = (8, 16, 32), 0.6
-_TEMPLATE = np.array([(46.1, 44.6), (101.0, 45.6), (72.9, 75.3), (46.4, 99.6), (95.9, 101.2)])
+_TEMPLATE = np.array([(38.3, 51.7), (73.5, 51.5), (56.0, 71.7), (41.5, 92.4), (70.7, 92.2)])
 
 
 def network(bench: Bench, name: str = "yunet_n_dynamic.onnx") -> Network:
@@ -47,19 +49,29 @@ def find_faces(yunet: Network, bgr: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return boxes[best], points[best]
 
 
+class Namer:
+    """Gives a face the name of the nearest mean. There is no threshold, and no stranger."""
+
+    def __init__(self, bench: Bench, gallery: Path) -> None:
+        with open_gallery(gallery, "read") as file:
+            known = file.templates()
+        means = pd.DataFrame(known.features.numpy()).groupby(known.labels["subject"].values).mean()
+        self.names, self.features = means.index.tolist(), normalize(means.to_numpy())
+        self.embedder = network(bench, EMBEDDER)
+
+    def __call__(self, bgr: np.ndarray, points: np.ndarray) -> str:
+        warp = cv2.estimateAffinePartial2D(points, _TEMPLATE, method=cv2.LMEDS)[0]
+        crop = cv2.warpAffine(bgr, warp, (112, 112))
+        pixels = cv2.dnn.blobFromImage(crop, 1 / 127.5, mean=(127.5,) * 3, swapRB=True)
+        return self.names[(self.features @ self.embedder(pixels)[0][0]).argmax()]
+
+
 def name_faces(bench: Bench, paths: list[Path], gallery: Path, frames: int | None) -> pd.DataFrame:
-    """Every face gets its nearest template's name: there is no threshold, and no stranger."""
-    yunet, embedder = network(bench), network(bench, "dlib_face_resnet.onnx")
-    with open_gallery(gallery, "read") as file:
-        known = file.templates()
-    features, names, rows = known.features.numpy(), known.labels["subject"].tolist(), []
+    yunet, name, rows = network(bench), Namer(bench, gallery), []
     for path in paths:
         with av.open(path) as video:
             for number, frame in enumerate(islice(video.decode(video=0), frames)):
                 bgr = frame.to_ndarray(format="bgr24")
                 for (x, y, width, height), points in zip(*find_faces(yunet, bgr), strict=True):
-                    warp = cv2.estimateAffinePartial2D(points, _TEMPLATE, method=cv2.LMEDS)[0]
-                    crop = cv2.dnn.blobFromImage(cv2.warpAffine(bgr, warp, (150, 150)), swapRB=True)
-                    name = names[(features @ embedder(crop)[0][0]).argmax()]
-                    rows.append((path.stem, number, x, y, x + width, y + height, name))
+                    rows.append((path.stem, number, x, y, x + width, y + height, name(bgr, points)))
     return pd.DataFrame(rows, columns=["recording", "frame", *BOX_COLUMNS, "subject"])

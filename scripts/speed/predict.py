@@ -31,7 +31,6 @@ def ours(bench: Bench, source: Path, frames: int | None = None, **keys) -> pd.Da
             source,
             out,
             detector=GuidedDetector(),
-            bundle=folder / "run/bundle",
             gallery=folder / "people.db",
             settings=SourceSettings(max_frames=frames),
             **{"device": bench.device} | keys,
@@ -54,12 +53,10 @@ def beside_the_peer(bench: Bench, source: Path, frames: int) -> None:
     peer = partial(name_faces, bench, paths, walks(bench) / "people.db", frames)
     truth = pd.read_csv(walks(bench) / "sim/truth/faces.csv").query("visible == 1")
     truth = truth[truth["recording"].isin([path.stem for path in paths]) & (truth.frame < frames)]
-    # The peer names every face. Our loosest threshold is the nearest that we come to that.
-    results = own(), own(false_alarm=0.49), peer()
-    (found, right), (_, loosely), (peer_found, peer_right) = (shares(r, truth) for r in results)
+    (found, right), (peer_found, peer_right) = (shares(side(), truth) for side in (own, peer))
     outputs = (
-        f"found {found:.1%} (peer {peer_found:.1%}); named rightly {right:.1%}, or "
-        f"{loosely:.1%} at `false_alarm=0.49` (peer {peer_right:.1%})"
+        f"found {found:.1%} (peer {peer_found:.1%}); "
+        f"named rightly {right:.1%} (peer {peer_right:.1%})"
     )
     count = len(paths) * frames
     bench.compare("`predict`", f"{count} frames", count, own, {"onnxruntime": peer}, outputs)
