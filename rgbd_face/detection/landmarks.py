@@ -6,7 +6,7 @@ from torch import Tensor
 from rgbd_face.detection.lighting import lit_patches
 from rgbd_face.detection.yunet import YuNet
 from rgbd_face.ops.cropping import TEMPLATE
-from rgbd_face.ops.padding import constant
+from rgbd_face.ops.padding import constant, put, rows_where, take
 from rgbd_face.ops.regions import landmark_regions
 from rgbd_face.ops.roi import box_centres, box_sizes, roi_align
 from rgbd_face.structures import Detections
@@ -16,6 +16,8 @@ _PATCH, _PATCH_FACES = 128, 2.0
 _MIN_SCORE = 0.5
 # The network sees about half of a face's roll, so a patch is turned further than it says.
 _ROLL_SEEN, _MOST_ROLL, _LOOKS = 0.6, 1.0, 2
+# Radians from upright within which another look would see nothing new.
+_UPRIGHT = 0.1
 _MIRRORED = (1, 0, 2, 4, 3)
 
 
@@ -36,11 +38,13 @@ def refine_landmarks(network: YuNet, pictures: Tensor, faces: Detections) -> Ten
     if not count:
         return given
     roll = boxes.new_zeros(count)
-    for _ in range(_LOOKS + (faces.landmarks is None)):  # One more, to see the roll at all.
+    for look in range(_LOOKS + (faces.landmarks is None)):  # One more, to see the roll at all.
         axis = landmark_regions(given, constant(TEMPLATE, boxes.device))[..., 0]
-        roll += (axis[:, 1].atan2(axis[:, 0]) - roll).nan_to_num(0) / _ROLL_SEEN
-        seen = _look(network, pictures, faces, roll.clamp_(-_MOST_ROLL, _MOST_ROLL))
-        given = seen.where(seen.isfinite(), given)
+        turn = (axis[:, 1].atan2(axis[:, 0]) - roll).nan_to_num(0) / _ROLL_SEEN
+        roll = (roll + turn).clamp_(-_MOST_ROLL, _MOST_ROLL)
+        if len(rows := rows_where(turn.abs() >= (_UPRIGHT if look else 0))):
+            seen = _look(network, pictures, take(faces, rows), roll[rows])
+            given = put(given.clone(), rows, seen.where(seen.isfinite(), given[rows]))
     return given
 
 

@@ -11,7 +11,6 @@ from rgbd_face.files.cache import fingerprint
 from rgbd_face.inference.catalogue import kept_tracks
 from rgbd_face.inference.pipeline import Pipeline
 from rgbd_face.inference.progress import Part
-from rgbd_face.inference.redaction import cover_heads, possible_heads
 from rgbd_face.reporting.video import VideoStyle, write_video
 from rgbd_face.sources import Recording
 
@@ -57,6 +56,8 @@ class PartVideo:
             return
         self.remove()
         if style:
+            from rgbd_face.inference.redaction import cover_heads, possible_heads  # Slow to import.
+
             write_json(self._note, wanted)
             faces = kept_tracks(self._part).faces.assign(subject=subjects)
             source, covers = pipeline.open(recording), faces[:0]

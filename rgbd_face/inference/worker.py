@@ -1,5 +1,6 @@
 """One process's share of a job: it takes each recording that no other has done or is doing."""
 
+import json
 import logging
 import shutil
 import time
@@ -160,7 +161,8 @@ class Worker:
         calibration = place(source.settings.calibration)
         origin = {"key": self._key(stamp, calibration), "stamp": stamp, "calibration": calibration}
         result = {"name": recording.name, **origin, "model": self.work.model, "figures": figures}
-        write_json(folder / RESULT, result)
+        # Half of it would not parse, and so would not count. Renaming costs a tenth of a photo.
+        (folder / RESULT).write_text(json.dumps(result), "utf-8")
         for warning in figures["warnings"]:
             log.warning(f"warning: {warning}")
         return Part.of(folder, result)

@@ -1,10 +1,10 @@
 """Keeping one box of each cluster."""
 
+import numpy as np
 import torch
 from torch import Tensor
-from torchvision.ops import nms
 
-from rgbd_face.ops.padding import at_most, fixed_point, is_padding, look_up, rows_where
+from rgbd_face.ops.padding import at_most, fixed_point, is_padding, look_up, rows_where, to_host
 
 # Padding's frame, -1, sorts after every other when taken modulo this.
 _LAST = 2**31
@@ -35,14 +35,24 @@ def batched_nms(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) ->
         if len(order) * (reach := at_most(rank.max(), "rivals")) <= _MOST_PAIRS:
             kept = _unbeaten(boxes[order], rank, reach, overlap)
             return look_up(order, rows_where(kept & is_real))
-    # Frames are laid side by side. Doubles keep that exact, and ranks settle ties alike anywhere.
-    apart = boxes[order].double() + frame[order, None] * 65536.0
-    ranks = torch.arange(len(order), 0, -1, device=order.device).double()
-    # The cost is the square of the rows given at once, which only a GPU can afford.
-    on_cpu = order.device.type == "cpu"
-    sizes = frame[order].unique(return_counts=True)[1].tolist() if on_cpu else [len(order)]
-    groups = zip(order.split(sizes), apart.split(sizes), ranks.split(sizes), strict=True)
-    return torch.cat([rows[nms(group, rank, overlap)] for rows, group, rank in groups])
+        order = order[is_real] if is_real.any() else order[:1]
+    kept = _greedy(*to_host([frame[order], boxes[order].double()]), overlap)
+    return order[torch.from_numpy(kept).to(order.device)]
+
+
+def _greedy(frame: np.ndarray, boxes: np.ndarray, overlap: float) -> np.ndarray:
+    """The kept rows of sorted boxes. Importing torchvision's would take a second."""
+    table = np.vstack([boxes.T, np.prod(boxes[:, 2:] - boxes[:, :2], axis=1), frame, range(len(frame))])
+    kept = []
+    while table.size:
+        # Each frame's best is kept, and takes those that it overlaps with it.
+        first = table[5].searchsorted(table[5]) if table[5, 0] != table[5, -1] else [0]
+        best = table[:, first]
+        sides = np.minimum(table[2:4], best[2:4]) - np.maximum(table[:2], best[:2])
+        shared, is_best = sides.clip(min=0).prod(0), table[6] == best[6]
+        kept.append(table[6, is_best])
+        table = table[:, ~(is_best | (shared > overlap * (table[4] + best[4] - shared)))]
+    return np.sort(np.concatenate(kept)).astype(np.int64)
 
 
 def _unbeaten(boxes: Tensor, rank: Tensor, reach: int, overlap: float) -> Tensor:

@@ -5,10 +5,11 @@ where pixel (0, 0) covers 0 to 1.
 """
 
 from collections.abc import Sequence
+from functools import reduce
 
 import torch
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, grid_sample
+from torch.nn.functional import grid_sample
 
 from rgbd_face.ops.padding import constant
 
@@ -67,9 +68,14 @@ def template_points(
     return (constant(tuple(map(tuple, pixels)), device) + 0.5) * 2 / size - 1
 
 
+def crop_steps(size: int, device: torch.device) -> Tensor:
+    """(size,) a crop's pixel centres along one side of its own square."""
+    return torch.arange(1, 2 * size, 2, device=device) / size - 1
+
+
 def crop_grid(size: int, device: torch.device) -> Tensor:
     """(size, size, 2) x, y of a crop's pixel centres in its own square."""
-    steps = (torch.arange(size, device=device) * 2 + 1) / size - 1
+    steps = crop_steps(size, device)
     return torch.stack(torch.meshgrid(steps, steps, indexing="xy"), dim=-1)
 
 
@@ -91,7 +97,9 @@ def resample(images: Tensor, grid: Tensor, valid: Tensor | None = None, pool: in
     """
     weighted = images if valid is None else torch.cat([images * valid, valid.float()], dim=1)
     samples = grid_sample(weighted, grid, padding_mode="border", align_corners=False)
-    samples = avg_pool2d(samples, pool) if pool > 1 else samples
+    if pool > 1:  # Several times as fast as `avg_pool2d` on a CPU.
+        rows = reduce(torch.add, (samples[:, :, start::pool] for start in range(pool)))
+        samples = reduce(torch.add, (rows[..., start::pool] for start in range(pool))) / pool**2
     if valid is None:
         return samples
     values, share = samples[:, :-1], samples[:, -1:]

@@ -7,9 +7,10 @@ from collections.abc import Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import pad
 
 from rgbd_face.ops.padding import at_most, constant, is_padding, put, rows_where
-from rgbd_face.ops.regions import box_regions, crop_grid, resample
+from rgbd_face.ops.regions import box_regions, crop_steps, resample
 
 _MOST_SAMPLES = 16
 
@@ -109,19 +110,25 @@ def roi_align(
         extent = step * (size + 2)
         picks = pick_grid(images, frame, torch.cat([corner, corner + extent], 1), *[size + 2] * 2)
         # No matrix product, so that a patch is the same to the last bit in any batch.
-        steps = crop_grid(size, images.device)[0, :, 0]
+        steps = crop_steps(size, images.device)
         places = (regions[..., 2] - corner)[..., None] + reach[..., None] * steps
         x, y = (places * 2 / extent[..., None] - 1).unbind(1)
-        grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=-1)
-        return resample(picks.float(), grid)
+        grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=1)
+        return resample(picks.float(), grid.movedim(1, 3))
 
-    corner, pools = corner.floor() - 1, (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES)
-    extents = (2 * reach).ceil() + 3
+    # Windows end at the border, which sampling repeats, or a pixel past it where that is a hole.
+    rim, pools = (
+        keep is not None or bounds is not None,
+        (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES),
+    )
+    limit = constant(images.shape[:1:-1], images.device) + rim
+    end = (corner.floor() + (2 * reach).ceil() + 2).clamp(min=1 - int(rim)).minimum(limit)
+    corner = (corner.floor() - 1).clamp(min=-int(rim)).minimum(limit - 1)
     crops = regions.new_zeros(len(regions), images.shape[1], size, size)
     windows = _sliced if images.device.type == "cpu" else _gathered
-    for rows, pool, picks in windows(images, frame, corner, extents, pools, size):
+    for rows, pool, picks in windows(images, frame, corner, end - corner, pools, size):
         extent, valid = constant(picks.shape[:1:-1], images.device)[None], None
-        if bounds is not None or keep is not None:
+        if rim:
             limits = constant((0, 0, *images.shape[:1:-1]), images.device).expand(len(picks), 4)
             inside = _wholly_in(limits, corner[rows], picks)
         if bounds is not None:
@@ -148,15 +155,13 @@ def _sliced(
     height, width = images.shape[2:]
     table = torch.column_stack([frame, corner, extents, pools]).long().tolist()
     for row, (index, left, top, across, down, pool) in enumerate(table):
-        picks = images[index : index + 1]
-        for axis, start, length, limit in ((2, top, down, height), (3, left, across, width)):
-            if start >= 0 and start + length <= limit:
-                picks = picks.narrow(axis, start, length)
-        for axis, start, length, limit in ((2, top, down, height), (3, left, across, width)):
-            if start < 0 or start + length > limit:
-                picks = picks.index_select(
-                    axis, torch.arange(start, start + length).clamp_(0, limit - 1)
-                )
+        right, bottom = left + across, top + down
+        picks = images[
+            index : index + 1, :, max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)
+        ]
+        if picks.shape[2:] != (down, across):
+            before = int(left < 0), int(top < 0)
+            picks = pad(picks, (before[0], int(right > width), before[1], int(bottom > height)))
         yield slice(row, row + 1), pool, picks.float()
 
 
@@ -186,10 +191,12 @@ def _wholly_in(boxes: Tensor, corner: Tensor, windows: Tensor) -> Tensor:
 
 def _grid_in(corner: Tensor, extent: Tensor, regions: Tensor, size: int) -> Tensor:
     """(K, size, size, 2) the regions' pixel centres, from -1 to 1 across windows round them."""
-    centre = regions[..., 2] - corner - extent / 2
-    local = torch.cat([regions[..., :2], centre[..., None]], dim=2) * 2 / extent[..., None]
-    grid = crop_grid(size, regions.device).flatten(0, 1) @ local[..., :2].mT
-    return (grid + local[:, None, :, 2]).unflatten(1, (size, size))
+    centre = (regions[..., 2] - corner) * 2 / extent - 1
+    across, down = (
+        regions[..., :2, None] * (2 / extent)[..., None, None] * crop_steps(size, regions.device)
+    ).unbind(2)
+    # Planes of x and of y add far quicker than pairs do.
+    return (across[:, :, None] + (down + centre[..., None])[..., None]).movedim(1, 3)
 
 
 def box_distances(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:

@@ -5,8 +5,7 @@ from base64 import b64encode
 from io import BytesIO
 
 import torch
-from torch import Tensor
-from torchvision.transforms.functional import resize, to_pil_image
+from PIL import Image
 
 from rgbd_face.ops.cropping import BOX_ASPECT, Cropper
 from rgbd_face.ops.intensity import to_unit_range
@@ -49,23 +48,22 @@ class Thumbnails:
         if order := sorted(self._shots):
             steps = torch.linspace(0, len(order) - 1, min(self._faces, len(order))).round().long()
             faces = Faces.cat([_CROPPER(*self._shots[order[step]]) for step in steps])
-            to_pil_image(_strip(faces)).save(jpeg := BytesIO(), "jpeg", quality=85)
+            _strip(faces).save(jpeg := BytesIO(), "jpeg", quality=85)
             self._jpegs[self._track], self._shots = jpeg.getvalue(), {}
 
 
-def _strip(faces: Faces) -> Tensor:
-    """(3, H, W) uint8."""
-    last = faces.modalities[-1]
-    tiles = (to_unit_range(getattr(faces, last), last) * 255).byte().expand(-1, 3, -1, -1)
-    if faces.rgb is not None:
-        quarter = faces.rgb.shape[2] // 4
-        middle = faces.rgb[..., quarter:-quarter, quarter:-quarter].float()
-        level = middle.mean((1, 2, 3), keepdim=True).clamp(min=1)
-        gamma = math.log(_WELL_LIT / 255) / (level.clamp(_DARK, _WELL_LIT) / 255).log()
-        tiles = (255 * (faces.rgb / 255) ** gamma).byte().where(level >= _DARK, tiles)
+def _strip(faces: Faces) -> Image.Image:
+    quarter, last, tiles = _CROPPER.size // 4, faces.modalities[-1], faces.rgb
+    middle = None if tiles is None else tiles[..., quarter:-quarter, quarter:-quarter].float()
+    level = None if middle is None else middle.mean((1, 2, 3), keepdim=True)
+    if tiles is None or level is None or level.min() < _WELL_LIT:
+        tiles = (to_unit_range(getattr(faces, last), last) * 255).byte().expand(-1, 3, -1, -1)
+        if faces.rgb is not None and level is not None:
+            gamma = math.log(_WELL_LIT / 255) / (level.clamp(_DARK, _WELL_LIT) / 255).log()
+            tiles = (255 * (faces.rgb / 255) ** gamma).byte().where(level >= _DARK, tiles)
     # Crops are stretched to a square, and a face is easier to know in its own shape.
-    shape = tiles.shape[2], round(tiles.shape[3] * BOX_ASPECT)
-    return torch.cat(list(resize(tiles, shape)), dim=2)
+    strip = Image.fromarray(tiles.permute(2, 0, 3, 1).flatten(1, 2).contiguous().numpy())
+    return strip.resize((len(tiles) * round(strip.height * BOX_ASPECT), strip.height))
 
 
 def jpeg_url(jpeg: bytes) -> str:
