@@ -1,5 +1,7 @@
 """Choosing where tensors live."""
 
+import ctypes
+import platform
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -61,6 +63,18 @@ def cpu_threads(count: int) -> Iterator[None]:
         yield
     finally:
         torch.set_num_threads(before)
+
+
+def keep_freed_memory() -> None:
+    """Have glibc keep the memory of one batch of frames for the next.
+
+    By default it hands large blocks back at once, and faulting them in again takes a sixth of the
+    time of a pass over a recording.
+    """
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, top_pad, mmap_threshold = -1, -2, -3
+        for option, mebibytes in ((trim_threshold, 256), (top_pad, 64), (mmap_threshold, 32)):
+            ctypes.CDLL(None).mallopt(option, mebibytes * 2**20)
 
 
 def has_bfloat16(kind: str) -> bool:

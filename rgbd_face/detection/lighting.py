@@ -1,11 +1,10 @@
 """Patches in which a face can be seen whatever the light."""
 
-from functools import lru_cache
+import math
 
 import torch
-from kornia.filters import filter2d_separable, get_gaussian_kernel1d
 from torch import Tensor
-from torch.nn.functional import avg_pool2d, interpolate
+from torch.nn.functional import avg_pool2d, interpolate, pad
 
 from rgbd_face.detection.base import require
 from rgbd_face.ops.padding import put, rows_where
@@ -37,7 +36,11 @@ def dim_pictures(rgb: Tensor) -> tuple[Tensor, Tensor]:
     """(D,) which of (N, 3, H, W) pictures are dim, and those, brightened."""
     level = rgb[..., ::8, ::8].float().mean((1, 2, 3))
     rows = rows_where((level < _DIM) & (level > 0))
-    return rows, _brightened(rgb[rows].float(), level[rows], _PICTURE_GRAIN)
+    return rows, _brightened(
+        rgb[rows].to(torch.float32, memory_format=torch.contiguous_format),
+        level[rows],
+        _PICTURE_GRAIN,
+    )
 
 
 def colour_patches(rgb: Tensor, frame: Tensor, boxes: Tensor, size: int) -> tuple[Tensor, Tensor]:
@@ -64,13 +67,16 @@ def _brightened(pictures: Tensor, level: Tensor, grain: float) -> Tensor:
 
 
 def _blur(pictures: Tensor, sigma: float) -> Tensor:
-    kernel = _gaussian(sigma, pictures.device)
-    return filter2d_separable(pictures, kernel, kernel, "replicate")
-
-
-@lru_cache(maxsize=16)
-def _gaussian(sigma: float, device: torch.device) -> Tensor:
-    return get_gaussian_kernel1d(2 * round(2 * sigma) + 1, sigma).to(device)
+    """A Gaussian, as shifted sums. A CPU's convolution of one channel takes ten times as long."""
+    reach = round(2 * sigma)
+    taps = [math.exp(-0.5 * (step / sigma) ** 2) for step in range(-reach, reach + 1)]
+    blurred = pad(pictures, (reach,) * 4, "replicate")
+    for axis in (2, 3):
+        shifted = [blurred.narrow(axis, start, pictures.shape[axis]) for start in range(len(taps))]
+        blurred = shifted[0] * (taps[0] / sum(taps))
+        for view, tap in zip(shifted[1:], taps[1:], strict=True):
+            blurred.add_(view, alpha=tap / sum(taps))
+    return blurred
 
 
 def infrared_patches(frames: Frames, frame: Tensor, boxes: Tensor, size: int) -> Tensor:

@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 from rgbd_face.detection.base import Detector
 from rgbd_face.detection.tracking import Tracking
-from rgbd_face.devices import choose_device
+from rgbd_face.devices import choose_device, keep_freed_memory
 from rgbd_face.errors import UserError
 from rgbd_face.inference.describing import Describer
 from rgbd_face.inference.face_log import FaceLog, Keep
@@ -127,6 +127,7 @@ class Pipeline:
 
     @contextmanager
     def _log(self, describer: Describer | None, shots: int, pixels: bool) -> Iterator[FaceLog]:
+        keep_freed_memory()
         self.detector.reset()
         with SpooledTemporaryFile(_SPOOL_IN_MEMORY) as file:
             yield FaceLog(self.tracking, describer, shots, pixels, Spool(file), self.device)

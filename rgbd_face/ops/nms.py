@@ -42,7 +42,9 @@ def batched_nms(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) ->
 
 def _greedy(frame: np.ndarray, boxes: np.ndarray, overlap: float) -> np.ndarray:
     """The kept rows of sorted boxes. Importing torchvision's would take a second."""
-    table = np.vstack([boxes.T, np.prod(boxes[:, 2:] - boxes[:, :2], axis=1), frame, range(len(frame))])
+    table = np.vstack(
+        [boxes.T, np.prod(boxes[:, 2:] - boxes[:, :2], axis=1), frame, range(len(frame))]
+    )
     kept = []
     while table.size:
         # Each frame's best is kept, and takes those that it overlaps with it.

@@ -154,7 +154,9 @@ def write_video(
                 crf = _SMALL_CRF if picture.width * picture.height <= _SMALL else _LARGE_CRF
                 stream = container.add_stream("libx264", rate, _ENCODER | {"crf": str(crf)})
                 # The codec takes even sizes only.
-                stream.width, stream.height = (side + side % 2 for side in picture.size)
+                stream.codec_context.width, stream.codec_context.height = (
+                    side + side % 2 for side in picture.size
+                )
                 stream.codec_context.time_base = _CLOCK
                 typeface = Path(get_data_path(), "fonts", "ttf", "DejaVuSans.ttf")
                 font = ImageFont.truetype(typeface, max(11, picture.height // 36))
@@ -165,7 +167,9 @@ def write_video(
             if index in covered:
                 picture = _cover(picture, covers.iloc[covered[index]], named)
             _annotate(picture, here, font, style)
-            encoded = av.VideoFrame.from_image(picture.crop((0, 0, stream.width, stream.height)))
+            encoded = av.VideoFrame.from_image(
+                picture.crop((0, 0, stream.codec_context.width, stream.codec_context.height))
+            )
             encoded.pts = stamp = max(stamp + 1, round(float(frame.time) / _CLOCK))
             encoded.time_base = _CLOCK
             container.mux(stream.encode(encoded))

@@ -93,9 +93,13 @@ def write(path: Path, shots: Iterable[Shot], resolution: int, fps: int) -> Path:
         streams = []
         for number, (title, mode, codec, pixels, size) in enumerate(tracks, 1):
             stream: Any = container.add_stream(codec, rate=fps)
-            stream.width, stream.height, stream.pix_fmt = *size, pixels
+            (
+                stream.codec_context.width,
+                stream.codec_context.height,
+                stream.codec_context.pix_fmt,
+            ) = *size, pixels
             if codec == "rawvideo":
-                stream.codec_tag = "b16g"
+                stream.codec_context.codec_tag = "b16g"
             stream.metadata.update(
                 {"title": title, f"K4A_{title}_TRACK": str(number), f"K4A_{title}_MODE": mode}
             )

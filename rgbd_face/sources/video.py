@@ -1,6 +1,7 @@
 """Video files, through PyAV."""
 
 import math
+import threading
 from collections.abc import Generator, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -34,6 +35,7 @@ _CONTAINERS = {"format_whitelist": "matroska,mov,avi,asf,flv,mpeg,mpegts,mpegvid
 _RESTART = 0.25
 # A frame can state another size than its track does.
 DECODER_OPTIONS = {"max_pixels": str(MAX_PIXELS)}
+_per_thread = threading.local()
 
 
 @contextmanager
@@ -59,9 +61,9 @@ def open_video(path: Path) -> Iterator["InputContainer"]:
         for stream in container.streams.video:
             if stream.codec_context:
                 # FFmpeg has by now cleared a size that is over its limit.
-                if not stream.width:
+                if not stream.codec_context.width:
                     raise UserError(f"{path} has frames that are damaged, or {TOO_LARGE}.")
-                check_size(stream.width, stream.height, path)
+                check_size(stream.codec_context.width, stream.codec_context.height, path)
                 stream.codec_context.options = dict(DECODER_OPTIONS)
         yield container
 
@@ -71,7 +73,12 @@ def frame_rate(stream: "VideoStream") -> float:
 
 
 def _color(frame: "VideoFrame") -> Tensor:
-    return torch.from_numpy(frame.to_ndarray(format="rgb24")).permute(2, 0, 1)
+    from av.video.reformatter import VideoReformatter
+
+    if not hasattr(_per_thread, "reformatter"):  # Setting one up takes as long as using it.
+        _per_thread.reformatter = VideoReformatter()
+    rgb = _per_thread.reformatter.reformat(frame, format="rgb24")
+    return torch.from_numpy(rgb.to_ndarray()).permute(2, 0, 1)
 
 
 def _decode_jpeg(jpeg: bytes) -> Tensor:
@@ -195,7 +202,9 @@ class VideoReader(Reader):
         with open_video(path) as container:
             stream = container.streams.video[0]
             modality: Modality = "rgb"
-            if stream.format and stream.format.name.startswith("gray16"):
+            if stream.codec_context.format and stream.codec_context.format.name.startswith(
+                "gray16"
+            ):
                 modality = "ir" if stream_named(path.stem) == "ir" else "depth"
             self.modalities = (modality,)
             self.modes, self.origins = {modality: stream.name}, {modality: str(path)}

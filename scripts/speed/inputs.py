@@ -90,9 +90,14 @@ def long_walk(bench: Bench, frames: int) -> Path:
         rate, streams = original.streams.video[0].average_rate, []
         for track in original.streams.video:
             streams.append(
-                copy.add_stream(track.name, rate, width=track.width, height=track.height)
+                copy.add_stream(
+                    track.name,
+                    rate,
+                    width=track.codec_context.width,
+                    height=track.codec_context.height,
+                )
             )
-            streams[-1].pix_fmt = track.pix_fmt
+            streams[-1].codec_context.pix_fmt = track.codec_context.pix_fmt
             streams[-1].metadata.update(track.metadata)
         for attachment in original.streams.attachments:
             copy.add_attachment(attachment.name, attachment.mimetype, attachment.data)

@@ -65,11 +65,16 @@ def test_an_azure_file_has_the_tracks_and_tags_of_a_real_one(shared, tmp_path):
     def layout(path):
         with av.open(str(path)) as file:
             tracks = [
-                (s.metadata["title"], s.name, s.pix_fmt[:4], {k for k in s.metadata if "K4A" in k})
+                (
+                    s.metadata["title"],
+                    s.name,
+                    s.codec_context.pix_fmt[:4],
+                    {k for k in s.metadata if "K4A" in k},
+                )
                 for s in file.streams.video
             ]
             tags = {key for key in file.metadata if "K4A" in key}
-            tags |= {s.codec_tag for s in file.streams.video[1:]}
+            tags |= {s.codec_context.codec_tag for s in file.streams.video[1:]}
             return tracks, tags, [stream.name for stream in file.streams.attachments]
 
     path = simulate(tmp_path, **TINY | {"format": "azure", "resolution": 720})[0]

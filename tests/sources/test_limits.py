@@ -140,7 +140,10 @@ def test_a_huge_frame_in_a_small_track_is_skipped(tmp_path):
     path = tmp_path / "a.mov"
     with av.open(str(path), "w") as container:
         stream = container.add_stream("png", rate=25)
-        stream.width, stream.height, stream.pix_fmt = *SMALL, "rgb24"
+        stream.codec_context.width, stream.codec_context.height, stream.codec_context.pix_fmt = (
+            *SMALL,
+            "rgb24",
+        )
         for n, size in enumerate([SMALL, (9000, 9000)]):
             Image.new("1", size).save(file := io.BytesIO(), "PNG")
             packet = av.Packet(file.getvalue())

@@ -17,7 +17,7 @@ from tests.sources import writers as w
 def encode(path, pictures, container=None, prepare=lambda stream: None, **options):
     with av.open(str(path), "w", container) as file:
         stream = file.add_stream("libx264", 25, {"crf": "10"} | options)
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         prepare(stream)
         for picture in pictures:
             file.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))

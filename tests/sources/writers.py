@@ -75,7 +75,7 @@ def write_folder(
 def write_video(path, pictures, codec="mpeg4"):
     with av.open(str(path), "w") as container:
         stream = container.add_stream(codec, rate=25, options={"qmax": "2", "bf": "2"})
-        stream.height, stream.width = pictures[0].shape[:2]
+        stream.codec_context.height, stream.codec_context.width = pictures[0].shape[:2]
         for picture in pictures:
             container.mux(stream.encode(av.VideoFrame.from_ndarray(picture, "rgb24")))
         container.mux(stream.encode())
@@ -90,10 +90,14 @@ def write_mkv(path, tracks, packets, calibration=None, **tags):
         streams = {}
         for title, (pixels, size) in tracks.items():
             stream = container.add_stream("mjpeg" if pixels == "yuvj420p" else "rawvideo", rate=30)
-            stream.width, stream.height, stream.pix_fmt = *size, pixels
+            (
+                stream.codec_context.width,
+                stream.codec_context.height,
+                stream.codec_context.pix_fmt,
+            ) = *size, pixels
             stream.metadata["title"] = title
             if pixels == "gray16be":
-                stream.codec_tag = "b16g"
+                stream.codec_context.codec_tag = "b16g"
             streams[title] = stream
         if calibration:
             container.add_attachment("calibration.json", "application/octet-stream", calibration)
