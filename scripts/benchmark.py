@@ -15,6 +15,8 @@ from pathlib import Path
 import cv2
 import torch
 
+import rgbd_face  # noqa: F401  It turns off the reports of the peers' onnxruntime too.
+
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))  # Some peers are the tests' references.
 

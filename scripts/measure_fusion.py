@@ -14,7 +14,6 @@ from pathlib import Path
 
 import cv2
 import numpy as np
-import onnxruntime
 import pandas as pd
 import torch
 import yaml
@@ -67,6 +66,8 @@ def outcomes(probes: Tensor, gallery: Tensor, truth: Tensor) -> Tensor:
 
 
 def measure(paths: dict[str, Path], run: Path, half: str | None) -> pd.DataFrame:
+    import onnxruntime  # After rgbd_face, which turns its reports off.
+
     bundle = Bundle.load(run / "bundle", "cpu")
     fusion, cpu = bundle.model.descriptor, torch.device("cpu")
     file = yaml.safe_load((run / "config.yaml").read_bytes())["embedder"]["path"]

@@ -62,6 +62,6 @@ def _quote(argument: str, sweep: bool) -> str:
     is_text = key.lstrip("+").rpartition(".")[2] in TEXT_KEYS
     if not (equals and is_text) or value.startswith(("'", '"')):
         return argument
-    values = value.split(",") if sweep else [value]
+    values = value.split(",") if sweep or key == "shard" else [value]
     quoted = (v if v == "null" else QuotedString(v, Quote.single).with_quotes() for v in values)
     return f"{key}={','.join(quoted)}"

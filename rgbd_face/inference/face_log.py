@@ -107,7 +107,7 @@ class FaceLog:
         cut_outs = CutOuts(frames, frame, boxes) if self._keeps_pixels else None
 
         def work() -> tuple[Faces | None, list[Tensor]]:
-            relief = torch.full_like(found.boxes[:, 0], torch.nan)
+            relief = torch.full_like(found.frame, torch.nan, dtype=torch.float32)
             if frames.depth is not None:
                 relief = face_relief(frames.depth, found.frame, found.boxes / frames.depth_step)
             placed = self._detector.refine(frames, found) if cut_outs or self._store else found

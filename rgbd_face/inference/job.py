@@ -109,6 +109,8 @@ class Job:
                     done.add(recording.name)
                     helpers.note_progress(len(done))
                     part = worker.finished.get(recording.name)
+                    for warning in part.figures["warnings"] if part else ():
+                        log.warning(f"warning: {warning}")
                     is_one_of_many = part and part.figures["still"] and len(mine) > _PHOTOS_A_LINE
                     if not is_one_of_many or len(done) % _PHOTOS_A_LINE == 0:
                         log.info(f"[{len(done)}/{len(mine)}] {recording.name}: {outcome}")

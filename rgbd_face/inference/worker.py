@@ -163,8 +163,6 @@ class Worker:
         result = {"name": recording.name, **origin, "model": self.work.model, "figures": figures}
         # Half of it would not parse, and so would not count. Renaming costs a tenth of a photo.
         (folder / RESULT).write_text(json.dumps(result), "utf-8")
-        for warning in figures["warnings"]:
-            log.warning(f"warning: {warning}")
         return Part.of(folder, result)
 
     @contextmanager

@@ -36,8 +36,8 @@ def batched_nms(frame: Tensor, boxes: Tensor, scores: Tensor, overlap: float) ->
             kept = _unbeaten(boxes[order], rank, reach, overlap)
             return look_up(order, rows_where(kept & is_real))
         order = order[is_real] if is_real.any() else order[:1]
-    kept = _greedy(*to_host([frame[order], boxes[order].double()]), overlap)
-    return order[torch.from_numpy(kept).to(order.device)]
+    numbers, edges = to_host([frame[order], boxes[order].double()])
+    return order[torch.from_numpy(_greedy(numbers, edges, overlap)).to(order.device)]
 
 
 def _greedy(frame: np.ndarray, boxes: np.ndarray, overlap: float) -> np.ndarray:
@@ -61,7 +61,10 @@ def _unbeaten(boxes: Tensor, rank: Tensor, reach: int, overlap: float) -> Tensor
     """(K,) what greedy suppression keeps of sorted boxes, by Cluster-NMS (Zheng et al. 2021)."""
     back = torch.arange(1, reach + 1, device=rank.device)
     rival = (torch.arange(len(rank), device=rank.device)[:, None] - back).clamp_(min=0)
-    shared, area = 1, (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1])
+    shared, area = (
+        boxes.new_ones(rival.shape),
+        (boxes[:, 2] - boxes[:, 0]) * (boxes[:, 3] - boxes[:, 1]),
+    )
     for low, high in ((boxes[:, 0], boxes[:, 2]), (boxes[:, 1], boxes[:, 3])):
         shared *= (high[rival].minimum(high[:, None]) - low[rival].maximum(low[:, None])).relu_()
     clashes = (shared > overlap * (area[rival] + area[:, None] - shared)) & (back <= rank[:, None])

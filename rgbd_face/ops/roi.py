@@ -116,19 +116,12 @@ def roi_align(
         grid = torch.stack(torch.broadcast_tensors(x[:, None], y[..., None]), dim=1)
         return resample(picks.float(), grid.movedim(1, 3))
 
-    # Windows end at the border, which sampling repeats, or a pixel past it where that is a hole.
-    rim, pools = (
-        keep is not None or bounds is not None,
-        (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES),
-    )
-    limit = constant(images.shape[:1:-1], images.device) + rim
-    end = (corner.floor() + (2 * reach).ceil() + 2).clamp(min=1 - int(rim)).minimum(limit)
-    corner = (corner.floor() - 1).clamp(min=-int(rim)).minimum(limit - 1)
+    corner, pools = corner.floor() - 1, (cell - 0.25).ceil().clamp(1, _MOST_SAMPLES)
     crops = regions.new_zeros(len(regions), images.shape[1], size, size)
     windows = _sliced if images.device.type == "cpu" else _gathered
-    for rows, pool, picks in windows(images, frame, corner, end - corner, pools, size):
+    for rows, pool, picks in windows(images, frame, corner, (2 * reach).ceil() + 3, pools, size):
         extent, valid = constant(picks.shape[:1:-1], images.device)[None], None
-        if rim:
+        if bounds is not None or keep is not None:
             limits = constant((0, 0, *images.shape[:1:-1]), images.device).expand(len(picks), 4)
             inside = _wholly_in(limits, corner[rows], picks)
         if bounds is not None:
@@ -153,23 +146,27 @@ def _sliced(
 ) -> _Windows:
     """One by one, which is a CPU's quickest, and gives a region the same bits in any batch."""
     height, width = images.shape[2:]
-    table = torch.column_stack([frame, corner, extents, pools]).long().tolist()
-    for row, (index, left, top, across, down, pool) in enumerate(table):
-        right, bottom = left + across, top + down
-        picks = images[
-            index : index + 1, :, max(top, 0) : max(bottom, 0), max(left, 0) : max(right, 0)
-        ]
-        if picks.shape[2:] != (down, across):
-            before = int(left < 0), int(top < 0)
-            picks = pad(picks, (before[0], int(right > width), before[1], int(bottom > height)))
-        yield slice(row, row + 1), pool, picks.float()
+    table = torch.column_stack([frame, corner, extents, pools])
+    for row in table.isfinite().all(1).nonzero()[:, 0].tolist():
+        index, left, top, across, down, pool = map(int, table[row].tolist())
+        (columns, *sides), (lines, *ends) = _cut(left, across, width), _cut(top, down, height)
+        picks, margins = images[index : index + 1, :, lines, columns].float(), sides + ends
+        yield slice(row, row + 1), pool, pad(picks, margins, "replicate") if any(margins) else picks
+
+
+def _cut(start: int, length: int, limit: int) -> tuple[slice, int, int]:
+    """The image's lines in a window, or the nearest one, and how often each end repeats."""
+    first = min(max(start, 0), limit - 1)
+    end = max(min(start + length, limit), first + 1)
+    before = min(max(first - start, 0), length - 1)
+    return slice(first, end), before, length - before - (end - first)
 
 
 def _gathered(
     images: Tensor, frame: Tensor, corner: Tensor, extents: Tensor, pools: Tensor, size: int
 ) -> _Windows:
     """All regions that shrink alike at once, in windows of the largest's size."""
-    pools = pools.where(frame >= 0, 0)
+    pools = pools.where((frame >= 0) & (corner + extents).isfinite().all(1), 0)
     for pool in range(1, at_most(pools.max(), "pool") + 1) if len(pools) else ():
         if not len(rows := rows_where(pools == pool, ("regions", size, pool))):
             continue
@@ -191,12 +188,11 @@ def _wholly_in(boxes: Tensor, corner: Tensor, windows: Tensor) -> Tensor:
 
 def _grid_in(corner: Tensor, extent: Tensor, regions: Tensor, size: int) -> Tensor:
     """(K, size, size, 2) the regions' pixel centres, from -1 to 1 across windows round them."""
-    centre = (regions[..., 2] - corner) * 2 / extent - 1
-    across, down = (
-        regions[..., :2, None] * (2 / extent)[..., None, None] * crop_steps(size, regions.device)
-    ).unbind(2)
+    centre = (regions[..., 2] - corner - extent / 2) * 2 / extent
+    axes = (regions[..., :2] * 2 / extent[..., None])[..., None] * crop_steps(size, regions.device)
     # Planes of x and of y add far quicker than pairs do.
-    return (across[:, :, None] + (down + centre[..., None])[..., None]).movedim(1, 3)
+    planes = axes[:, :, 0, None] + axes[:, :, 1, :, None]
+    return planes.add_(centre[..., None, None]).movedim(1, 3)
 
 
 def box_distances(depth: Tensor, frame: Tensor, boxes: Tensor) -> Tensor:

@@ -68,5 +68,5 @@ def _nodes(step: Step, arrays: dict[str, np.ndarray]) -> Iterator[NodeProto]:
         return
     attributes = {k: v for k, v in step["attributes"].items() if k not in _ONLY_IN_TRAINING}
     if operator == "ConstantOfShape" and "value" in attributes:
-        attributes["value"] = numpy_helper.from_array(np.float32(attributes["value"]))  # type: ignore[arg-type]
+        attributes["value"] = numpy_helper.from_array(torch.tensor(attributes["value"]).numpy())
     yield helper.make_node(operator, inputs, [output], **attributes)

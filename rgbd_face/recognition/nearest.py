@@ -45,7 +45,8 @@ class NearestNeighbour(Classifier):
         pairs = similarity(features, self.templates, self.metric)
         # `len` and `int` would fix these sizes when the model is exported.
         count: Any = self.subjects.max().item()
-        scores = pairs.new_zeros(pairs.shape[0], count + 1)
-        return scores.scatter_reduce_(
-            1, self.subjects.expand_as(pairs), pairs, _REDUCTIONS[self.fusion], include_self=False
-        )
+        # Whole rows at a time are far quicker to scatter.
+        rows, scores = pairs.T.contiguous(), pairs.new_zeros(count + 1, pairs.shape[0])
+        people = self.subjects[:, None].expand_as(rows)
+        scores.scatter_reduce_(0, people, rows, _REDUCTIONS[self.fusion], include_self=False)
+        return scores.T.contiguous()

@@ -29,14 +29,14 @@ class Deinterlacer:
 
     def __call__(self, frame: "VideoFrame | None") -> Iterator[tuple[int | None, "VideoFrame"]]:
         """The frames that are ready, with their time stamps. None ends the stream."""
-        import av
+        from av.filter import Graph
 
         form = (frame.width, frame.height, frame.format.name) if frame else None
         if self._graph and form != self._form:
             yield from self._pass(None)
             self._graph = None
         if frame and frame.interlaced_frame and not self._graph:
-            self._graph, self._form = av.filter.Graph(), form
+            self._graph, self._form = Graph(), form
             source = self._graph.add_buffer(
                 width=frame.width, height=frame.height, format=frame.format, time_base=Fraction(1)
             )

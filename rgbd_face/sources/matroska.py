@@ -96,7 +96,7 @@ class AzureReader(Reader):
             tracks = [s for s in container.streams.subtitles if s.metadata.get("title") == "IMU"]
             # Other tracks' packets count too, so that an empty IMU track does not cost a pass.
             for packet in islice(container.demux(), 100) if tracks else ():
-                if packet.stream.index == tracks[0].index and packet.size >= _IMU_SAMPLE.size:
+                if packet.stream_index == tracks[0].index and packet.size >= _IMU_SAMPLE.size:
                     readings.append(_IMU_SAMPLE.unpack_from(bytes(packet)))
         if not readings:
             return None

@@ -122,6 +122,7 @@ def _pictures(
 ) -> Iterator[tuple[int | None, Picture]]:
     import av
 
+    assert packet.stream is not None
     if modality == "rgb" and packet.stream.codec_context.name == "mjpeg":
         if packet.size:  # Left encoded, to be decoded by several threads.
             yield packet.pts, partial(bytes, packet)
@@ -145,13 +146,13 @@ def read_tracks(path: Path, tracks: Mapping[int, Modality], reader: Reader) -> I
         latest, deinterlace = dict.fromkeys(tracks, 0.0), Deinterlacer()
         periods = {stream.index: 1 / frame_rate(stream) for stream in streams}
         try:
-            for packet in container.demux(streams):
-                index = packet.stream.index
+            for packet in container.demux(tuple(streams)):
+                index = packet.stream_index
                 if packet.is_corrupt:
                     reader.warn(f"{path} is cut short or damaged. Its whole frames were read.")
                     continue
                 for pts, picture in _pictures(packet, tracks[index], deinterlace):
-                    stamped = None if pts is None else float(pts * (packet.stream.time_base or 0))
+                    stamped = None if pts is None else float(pts * (packet.time_base or 0))
                     latest[index] = latest[index] + periods[index] if stamped is None else stamped
                     yield Shot(latest[index], tracks[index], picture)
         except av.FFmpegError as error:

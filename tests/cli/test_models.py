@@ -17,6 +17,7 @@ FEW_TREES = ["classifier.trees=[10,20]"]
 OVERRIDES = {
     "rise": FEW_TREES,
     "mrise": FEW_TREES,
+    "vanand_literal": ["pretrain.steps=3", "finetune.steps=3", "classify.steps=3"],
     "embedder": ["embedder=dlib", "embedder.path={shared}/weights/dlib_face_resnet.onnx"],
     "network": ["backbone.name=test_resnet", "backbone.pretrained=false", "learn.epochs=1"],
     # It trains on 4 simulated people for 2 steps, and not on 3000 for thousands.

@@ -8,3 +8,10 @@ def test_inference_does_not_import_what_only_training_needs():
     imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
     assert "torch" in imported
     assert not imported & {"pytorch_lightning", "sklearn", "wandb"}
+
+
+def test_predict_waits_for_no_library_that_a_photo_does_not_need():
+    program = "import sys, rgbd_face.cli.predict; print(*sys.modules)"
+    imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
+    assert "rgbd_face.inference.results" in imported
+    assert not imported & {"torchvision", "matplotlib", "scipy.optimize"}

@@ -22,6 +22,7 @@ SMALLER = {
     "finetune.epochs": 1,
     "classify.epochs": 1,
     "learn.epochs": 1,
+    **dict.fromkeys(("pretrain.steps", "finetune.steps", "classify.steps")),
     "backbone.name": "test_resnet",
     "backbone.pretrained": False,
     "classifier.trees": [5],

@@ -12,11 +12,14 @@ from rgbd_face.detection.association import SIGHTING
 from rgbd_face.detection.face import FaceDetector
 from rgbd_face.detection.tracking import Tracking
 from rgbd_face.inference import linking
-from rgbd_face.inference.best_shots import Spool, as_frame, cut_outs
+from rgbd_face.inference.cut_outs import CutOuts, as_frame
 from rgbd_face.inference.cuts import Observations
 from rgbd_face.inference.describing import Describer
-from rgbd_face.inference.pipeline import Pipeline, _Pass
+from rgbd_face.inference.face_log import FaceLog
+from rgbd_face.inference.pipeline import Pipeline
+from rgbd_face.inference.spool import Spool
 from rgbd_face.ops.cropping import Cropper
+from rgbd_face.ops.padding import to_host
 from rgbd_face.recognition.embedder import Embedding, as_embedder
 from rgbd_face.sources import SourceSettings, find_recordings
 from rgbd_face.structures import Detections, Frames
@@ -138,8 +141,9 @@ def test_a_shots_own_pixels_give_the_crop_of_its_whole_frame(step, device):
     frames, found = Frames(rgb, depth).to(device), Detections(torch.zeros(3).long(), boxes)
     cropper = Cropper(32, scale=1.3)
     whole = cropper(frames, found.to(device)).to("cpu")
-    for face, cut_out in enumerate(cut_outs(frames, found)):
-        small, inside = as_frame({name: v.cpu() for name, v in cut_out.items()}, 0, 0)
+    cut_outs = CutOuts(frames, found.frame.numpy(), boxes.numpy())
+    for face, cut_out in enumerate(cut_outs.each(to_host(cut_outs.wanted(found.to(device))))):
+        small, inside = as_frame(cut_out, 0, 0)
         crop = cropper(small, replace(inside, track=None))
         torch.testing.assert_close(crop.rgb, whole[face].rgb, atol=1, rtol=0)
         both = (crop.depth > 0) & (whole[face].depth > 0)
@@ -150,14 +154,15 @@ def test_a_shots_own_pixels_give_the_crop_of_its_whole_frame(step, device):
 def test_no_tensor_of_a_pass_is_left_on_the_host(tmp_path):
     folder, model, kept = toy.record(tmp_path / "take", [0, 1]), toy.untrained(), []
     describer = Describer(model.cropper, model.model.descriptor.eval())
-    expected = run(folder, describer, toy.Squares())
+    detector = toy.Squares(shift=0.37)  # On whole pixels, many levels would lie at a tie.
+    expected = run(folder, describer, detector)
     frames = next(find_recordings(folder)[0].open().batches())
     with FakeDevice(), torch.no_grad():
         describer.descriptor.to(FAKE)
         keep, spool = lambda *shot: kept.append(shot), Spool(io.BytesIO())
-        seen = _Pass(Tracking(toy.Squares()), describer, 10, keep, spool, FAKE)
+        seen = FaceLog(Tracking(detector), describer, 10, True, spool, FAKE)
         seen.add(frames.to(FAKE))
-        tracks = seen.finish()
+        tracks = seen.tracks(keep)
     assert tracks.faces.equals(expected.faces)
     assert len(kept) == len(tracks.shots) == 12
     torch.testing.assert_close(tracks.shots.features, expected.shots.features)
