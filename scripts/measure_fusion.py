@@ -4,7 +4,8 @@
 
 SHARED is the tests' data folder. The keys choose the embedder, as in `train`. Each cell is rank 1,
 then the share named rightly where 1% of strangers are named; each probe is also a stranger, with
-its own person left out. The far and dark probes are simulated degradations of real faces.
+its own person left out. Two of RAP3DF's people seem to be one, so their probes are no strangers.
+The far and dark probes are simulated degradations of real faces.
 """
 
 import argparse
@@ -25,6 +26,7 @@ from rgbd_face.files.weights import own_weights
 from rgbd_face.metrics.identification import subject_interval
 from rgbd_face.ops.exposure import expose
 
+TWINS = ["0Z2TD6A9JJ", "77I4X1NQFM"]
 CONDITIONS = {"As captured": "manifest", "Far": "manifest_far", "Dark": "manifest_dark"}
 # The peer is the best of these in each cell: as it is, or brightened and blurred by this sigma.
 BLURS = {"As captured": [None, 0, 1], "Far": [None, 0], "Dark": [1, 2]}
@@ -55,14 +57,16 @@ def peer_features(session, embedder, rgb: Tensor, blur: float | None) -> Tensor:
     return normalize(sum(normalize(torch.from_numpy(view)) for view in views))
 
 
-def outcomes(probes: Tensor, gallery: Tensor, truth: Tensor) -> Tensor:
+def outcomes(probes: Tensor, gallery: Tensor, truth: Tensor, strangers: Tensor) -> Tensor:
     """(2, P) whether each probe is right at rank 1, and also above the threshold."""
     scores = probes @ gallery.T
     own, other = (
         scores.gather(1, truth[:, None])[:, 0],
         scores.scatter(1, truth[:, None], -1).amax(1),
     )
-    return torch.stack([own > other, (own > other) & (own > other.quantile(0.99))]).double()
+    return torch.stack(
+        [own > other, (own > other) & (own > other[strangers].quantile(0.99))]
+    ).double()
 
 
 def measure(paths: dict[str, Path], run: Path, half: str | None) -> pd.DataFrame:
@@ -88,14 +92,15 @@ def measure(paths: dict[str, Path], run: Path, half: str | None) -> pd.DataFrame
             theirs = peer_features(session, fusion.embedder, gallery.rgb, None)
         truth = pd.Index(gallery.labels["subject"]).get_indexer(probes.labels["subject"])
         truth, features = torch.from_numpy(truth), bundle.model.features(probes)
+        strangers = torch.tensor(~probes.labels["subject"].isin(TWINS).to_numpy())
         tries = [peer_features(session, fusion.embedder, probes.rgb, b) for b in BLURS[title]]
-        tries = [outcomes(vectors, theirs, truth) for vectors in tries]
+        tries = [outcomes(vectors, theirs, truth, strangers) for vectors in tries]
         peer = torch.stack([max(rows, key=Tensor.sum) for rows in zip(*tries, strict=True)])
-        fused = outcomes(features, ours, truth)
+        fused = outcomes(features, ours, truth, strangers)
         rows = {"Peer": peer, "Fusion": fused}
         if "depth" in fusion.modalities:
             vectors = (normalize(whole[:, :colour]) for whole in (features, ours))
-            rows["Fusion without depth"] = outcomes(*vectors, truth)
+            rows["Fusion without depth"] = outcomes(*vectors, truth, strangers)
         column = {name: " / ".join(f"{100 * x:.1f}" for x in r.mean(1)) for name, r in rows.items()}
         for name in [name for name in rows if name != "Fusion"]:
             gain = fused[0] - rows[name][0]
@@ -108,8 +113,8 @@ def measure(paths: dict[str, Path], run: Path, half: str | None) -> pd.DataFrame
             column["Rank 1 on the test half: peer, fusion"] = ", ".join(
                 f"{100 * r[0, is_test].mean():.1f}" for r in (peer, fused)
             )
-        strangers = (features @ ours.T).scatter(1, truth[:, None], -1).amax(1)
-        column["Fusion's threshold for 5% of strangers"] = f"{strangers.quantile(0.95):.3f}"
+        nearest = (features @ ours.T).scatter(1, truth[:, None], -1).amax(1)[strangers]
+        column["Fusion's threshold for 5% of strangers"] = f"{nearest.quantile(0.95):.3f}"
         cells[title] = column
     return pd.DataFrame(cells)
 

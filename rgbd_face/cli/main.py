@@ -1,5 +1,6 @@
 """`rgbd-face COMMAND key=value ...`. Nothing heavy is imported until the settings are accepted."""
 
+import logging
 import os
 import signal
 import sys
@@ -78,6 +79,7 @@ def _run(command: str, arguments: Sequence[str]) -> None:
     if command not in COMMANDS:
         raise UserError(f"there is no command {command!r}. Use one of: {', '.join(COMMANDS)}.")
     sys.argv[1:] = for_hydra(arguments)
+    logging.raiseExceptions = False  # A reader that has left must not cost a traceback a line.
     os.environ["HYDRA_FULL_ERROR"] = "1"  # Otherwise Hydra prints errors itself, with tracebacks.
     with _stopping_on_sigterm(), explaining_hydra(command), ExitStack() as on_exit:
         Preflight.command, Preflight.on_exit = command, on_exit
@@ -98,3 +100,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
         fail(error)
     except KeyboardInterrupt:
         raise SystemExit(_INTERRUPTED) from None
+    finally:
+        try:
+            sys.stdout.flush()
+        except BrokenPipeError:  # As in `| head`. Python would try again at exit, and complain.
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -5,6 +5,7 @@ job's own process still passes over every recording, so a helper that dies or ne
 only time.
 """
 
+import gc
 import logging
 import os
 import pickle
@@ -24,11 +25,11 @@ from rgbd_face.sources import Recording
 log = logging.getLogger(__name__)
 
 # Each holds the networks and a gigabyte of libraries. More cores go to their threads.
-_MOST_PROCESSES = 16
+_MOST_PROCESSES, _MEMORY_EACH = 16, 2 * 2**30
 # Seconds: between looks at the progress, and of work that must be left to pay for a start.
 _LOOK, _WORTH_STARTING = 1.0, 6.0
 _PROGRAM = (
-    "import pickle, sys; sys.path[:] = pickle.load(sys.stdin.buffer); "
+    "import gc, pickle, sys; gc.disable(); sys.path[:] = pickle.load(sys.stdin.buffer); "
     f"from {__name__} import serve; serve()"
 )
 
@@ -43,20 +44,16 @@ class Helpers:
     def __init__(self, worker: Worker, recordings: list[Recording], workers: int | None) -> None:
         self._worker, self._recordings, self._cores = worker, recordings, torch.get_num_threads()
         self._gpus = _gpus(worker.pipeline.device) if worker.pipeline.has_every_gpu else []
-        # A recording keeps two cores busy, since one decodes while the other looks.
-        cores_each = 1 if all(recording.is_photo for recording in recordings) else 2
-        usual = min(self._cores // cores_each, _MOST_PROCESSES)
-        usual = usual if worker.pipeline.device.type == "cpu" else len(self._gpus)
-        self._count = max(1, min(workers or usual, len(recordings)))
-        self._threads = max(1, self._cores // self._count)
+        self._workers, self._threads = workers, self._cores
         self._done, self._ended = 0, Event()
         self._running: list[subprocess.Popen[bytes]] = []
         self._starter: Thread | None = None
 
     def __enter__(self) -> Self:
-        if self._count > 1:
+        usual = self._cores if self._worker.pipeline.device.type == "cpu" else len(self._gpus)
+        if min(self._workers or usual, len(self._recordings)) > 1:
             try:
-                job = cloudpickle.dumps((self._worker, self._recordings, self._threads))
+                job = cloudpickle.dumps((self._worker, self._recordings))
             except Exception as error:  # A user's own part may hold anything.
                 log.info(f"One process does all the work, since it cannot be copied ({error}).")
                 return self
@@ -90,8 +87,19 @@ class Helpers:
                     self._start(job)
                 return
 
+    def _usual_count(self) -> int:
+        from joblib import cpu_count  # Unlike torch, it heeds a container's limit.
+        from psutil import virtual_memory
+
+        # A recording keeps two cores busy, since one decodes while the other looks.
+        cores_each = 1 if all(recording.is_photo for recording in self._recordings) else 2
+        wanted = len(self._gpus) or min(self._cores, cpu_count()) // cores_each
+        return int(min(wanted, _MOST_PROCESSES, 1 + virtual_memory().available // _MEMORY_EACH))
+
     def _start(self, job: bytes) -> None:
-        for number in range(1, self._count):
+        count = max(1, min(self._workers or self._usual_count(), len(self._recordings)))
+        self._threads = max(1, self._cores // count)
+        for number in range(1, count):
             variables = os.environ | {"OMP_NUM_THREADS": str(self._threads)}
             if self._gpus:  # Its one GPU is its cuda:0, where the copied tensors say they are.
                 variables["CUDA_VISIBLE_DEVICES"] = self._gpus[number % len(self._gpus)]
@@ -115,8 +123,9 @@ def _gpus(device: torch.device) -> list[str]:
 
 def serve() -> None:
     """A helper's whole life. It goes from the last recording back, and so seldom meets a lock."""
-    worker, recordings, threads = pickle.load(sys.stdin.buffer)
-    torch.set_num_threads(threads)
+    worker, recordings = pickle.load(sys.stdin.buffer)
+    gc.freeze()  # Sweeping what the imports made would cost seconds.
+    gc.enable()
 
     def end_with_the_job() -> None:
         os.read(sys.stdin.fileno(), 1)  # The pipe closes however that process ends.

@@ -129,7 +129,16 @@ class KeepDepth(nn.Module):
 
 
 class MedianCleanup(nn.Module):
-    """Drop specks under `speck` pixels, take a `size` median, and close holes up to `fill` wide."""
+    """Drop specks under `speck` pixels, take a `size` median, and close holes up to `fill` wide.
+
+    It is called on (N, 1, H, W) metres, with 0 for missing, and (N, 3, H, W) uint8 colour, and
+    returns depth of the same shape.
+
+    >>> depth = torch.full((1, 1, 12, 12), 2.0)
+    >>> depth[..., 6, 6] = 0
+    >>> round(MedianCleanup()(depth, torch.zeros(1, 3, 12, 12).byte()).min().item(), 2)
+    2.0
+    """
 
     @checked
     def __init__(self, *, size: Window = 5, fill: HoleWidth = 6, speck: Window = 1) -> None:

@@ -36,6 +36,14 @@ class MarkovRandomField(nn.Module):
     falls across a step in depth (`depth_sigma`, in metres), since a dark face and a dark wall
     look alike, and a measurement that far from its neighbours' median is not trusted. Holes up
     to `fill` pixels wide are filled; wider ones stay.
+
+    It is called on (N, 1, H, W) metres, with 0 for missing, and (N, 3, H, W) uint8 colour, and
+    returns depth of the same shape.
+
+    >>> depth = torch.full((1, 1, 12, 12), 2.0)
+    >>> depth[..., 6, 6] = 0
+    >>> round(MarkovRandomField()(depth, torch.zeros(1, 3, 12, 12).byte()).min().item(), 2)
+    2.0
     """
 
     @checked
@@ -99,6 +107,14 @@ class LayeredBilateral(nn.Module):
     neighbours gives depth between layers. Our change: the `layers`, `step` metres apart, are
     centred on each pixel's own estimate, because layers spanning a room would number thousands.
     Holes up to `fill` pixels wide are filled; wider ones stay.
+
+    It is called on (N, 1, H, W) metres, with 0 for missing, and (N, 3, H, W) uint8 colour, and
+    returns depth of the same shape.
+
+    >>> depth = torch.full((1, 1, 12, 12), 2.0)
+    >>> depth[..., 6, 6] = 0
+    >>> round(LayeredBilateral()(depth, torch.zeros(1, 3, 12, 12).byte()).min().item(), 2)
+    2.0
     """
 
     @checked

@@ -26,7 +26,9 @@ class CpuSession:
         name = session.get_inputs()[0].name
 
         def run(piece: Tensor) -> list[Tensor]:
-            outputs = session.run(None, {name: np.ascontiguousarray(piece.numpy(), np.float32)})
+            outputs = session.run(
+                None, {name: np.ascontiguousarray(piece.detach().numpy(), np.float32)}
+            )
             return [torch.from_numpy(output) for output in outputs]
 
         if min(cores, len(pieces)) <= 1:

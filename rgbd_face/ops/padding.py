@@ -80,7 +80,8 @@ def to_host(tensors: Sequence[Tensor]) -> list[np.ndarray]:
     """Tensors of any shapes and types, in one copy."""
     if all(tensor.device.type == "cpu" for tensor in tensors):
         return [tensor.detach().numpy() for tensor in tensors]
-    flat = [tensor.detach().flatten().contiguous().view(torch.uint8) for tensor in tensors]
+    flat = [t.detach().flatten().clone(memory_format=torch.contiguous_format) for t in tensors]
+    flat = [part.view(torch.uint8) for part in flat]
     pieces = np.split(torch.cat(flat).cpu().numpy(), np.cumsum([part.shape[0] for part in flat]))
     kinds = (str(tensor.dtype).removeprefix("torch.") for tensor in tensors)
     return [

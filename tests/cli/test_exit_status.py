@@ -1,6 +1,10 @@
 import os
+import shutil
 import signal
+import subprocess
 import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 import yaml
@@ -68,3 +72,21 @@ def test_a_sweep_that_is_refused_its_folder_leaves_the_earlier_ones_record(cli, 
     record = (tmp_path / "sweep/multirun.yaml").read_bytes()
     assert "overwrite=true" in cli("train", *keys, "seed=1")[1]
     assert (tmp_path / "sweep/multirun.yaml").read_bytes() == record
+
+
+def test_a_reader_that_leaves_early_gets_no_traceback():
+    gallery = Path(__file__).parents[1] / "formats/v2/rise/people.db"
+    program = "from rgbd_face.cli.main import main; main()"
+    reader, writer = os.pipe()
+    os.close(reader)
+    with TemporaryDirectory() as folder:
+        words = [
+            sys.executable,
+            "-c",
+            program,
+            "gallery",
+            f"gallery={shutil.copy(gallery, folder)}",
+        ]
+        done = subprocess.run(words, stdout=writer, stderr=subprocess.PIPE, cwd=folder)
+    os.close(writer)
+    assert (done.returncode, done.stderr) == (0, b"")

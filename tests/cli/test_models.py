@@ -116,7 +116,7 @@ def last_choices(name):
 
 
 PAPER_EXPERIMENTS = [
-    n for n in options("experiment") if n.startswith(("rise", "thesis", "vanand", "base"))
+    n for n in options("experiment") if n.startswith(("rise", "thesis", "vanand", "base", "best"))
 ]
 
 
