@@ -123,7 +123,7 @@ def measure(paths: dict[str, Path], run: Path, half: str | None) -> pd.DataFrame
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("shared", type=Path)
-    parser.add_argument("out", type=Path)
+    parser.add_argument("out", type=Path, nargs="?", default=Path("outputs/fusion"))
     parser.add_argument("keys", nargs="*")
     parser.add_argument("--sets", nargs="+", default=["lfw", "rap3df"])
     parser.add_argument("--half", choices=["tune", "test"], help="score only these people's probes")

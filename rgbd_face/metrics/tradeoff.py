@@ -97,7 +97,9 @@ class Tradeoff:
             scores = scores.reshape(len(scores), -1)
             counts, step = torch.zeros(people * width).double(), _AT_ONCE // scores.shape[1] + 1
             for part, own in zip(scores.split(step), (who % people).split(step), strict=True):
-                cells = (torch.bucketize(-part, rising) + 1 + own[:, None] * width).flatten()
+                cells = (
+                    torch.bucketize(-part.contiguous(), rising) + 1 + own[:, None] * width
+                ).flatten()
                 counts.index_add_(0, cells, counts.new_ones(1).expand(len(cells)))
             return counts.view(people, width).cumsum_(1)
 

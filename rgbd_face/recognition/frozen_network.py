@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
+from itertools import product
 from typing import Any
 
 import numpy as np
@@ -29,9 +30,9 @@ def equal_session(
     """
     picture = like + torch.rand(like.shape, generator=torch.Generator())
     expected = in_torch(picture)
-    for opset in _OPSETS:
+    for split_prelu, opset in product((True, False), _OPSETS):
         with suppress(Exception):  # onnxruntime's errors share no narrower class.
-            session = CpuSession(_serialised(steps, constants, picture, opset))
+            session = CpuSession(_serialised(steps, constants, picture, opset, split_prelu))
             ((given,),) = session([picture])
             error = (given - expected).norm()
             if given.shape == expected.shape and error <= _TOLERANCE * expected.norm():
@@ -39,9 +40,11 @@ def equal_session(
     return None
 
 
-def _serialised(steps: list[Step], constants: dict[str, Any], picture: Tensor, opset: int) -> bytes:
+def _serialised(
+    steps: list[Step], constants: dict[str, Any], picture: Tensor, opset: int, split_prelu: bool
+) -> bytes:
     arrays = {name: np.asarray(value) for name, value in constants.items()}
-    nodes = [node for step in steps for node in _nodes(step, arrays)]
+    nodes = [node for step in steps for node in _nodes(step, arrays, split_prelu)]
     graph = helper.make_graph(
         nodes,
         "embedder",
@@ -53,11 +56,11 @@ def _serialised(steps: list[Step], constants: dict[str, Any], picture: Tensor, o
     return bytes(model.SerializeToString())
 
 
-def _nodes(step: Step, arrays: dict[str, np.ndarray]) -> Iterator[NodeProto]:
+def _nodes(step: Step, arrays: dict[str, np.ndarray], split_prelu: bool) -> Iterator[NodeProto]:
     """A step's nodes. Any weights that they need are added to `arrays`."""
     operator, inputs, output = step["operator"], step["inputs"], step["output"]
-    slope = arrays.get(inputs[1]) if operator == "PRelu" else None
-    if slope is not None and slope.size > 1 and slope.shape[-3:] == (slope.size, 1, 1):
+    slope = arrays.get(inputs[1]) if operator == "PRelu" and split_prelu else None
+    if slope is not None and slope.size > 1:
         # As a * x + (1 - a) * relu(x), it stays in the convolutions' blocked memory layout.
         # Leaving that layout for each PRelu takes two thirds of a MobileFaceNet's time.
         yield helper.make_node("Relu", inputs[:1], [f"{output}.relu"])
@@ -67,6 +70,4 @@ def _nodes(step: Step, arrays: dict[str, np.ndarray]) -> Iterator[NodeProto]:
         yield helper.make_node("Add", [f"{output}.a", f"{output}.b"], [output])
         return
     attributes = {k: v for k, v in step["attributes"].items() if k not in _ONLY_IN_TRAINING}
-    if operator == "ConstantOfShape" and "value" in attributes:
-        attributes["value"] = numpy_helper.from_array(torch.tensor(attributes["value"]).numpy())
     yield helper.make_node(operator, inputs, [output], **attributes)

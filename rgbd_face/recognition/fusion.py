@@ -5,6 +5,7 @@ import logging
 from typing import Any
 
 import torch
+from kornia.filters import gaussian_blur2d
 from pydantic import NonNegativeFloat, PositiveInt
 from torch import Tensor
 from torch.nn.functional import normalize
@@ -38,6 +39,10 @@ log = logging.getLogger(__name__)
 
 HEADS = Phase(epochs=4, steps=2000, learning_rate=3e-3, weight_decay=0.05, batch_size=64)
 ADAPTING = Phase(epochs=4, steps=1000, learning_rate=1e-3, weight_decay=0, batch_size=16)
+# The adapted copy's share of the poorest face. The two networks err differently, so both count.
+_ADAPTED_SHARE = 0.6
+# The blur that hides the noise of the dark from the embedder, as a share of the crop.
+_GRAIN = 1.5 / 112
 # How many times as much depth counts between a well-lit face and a dark one.
 _DEPTH_IN_THE_DARK = 7
 # Colour below this level, of 255, shows less than infrared does.
@@ -147,10 +152,12 @@ class Fusion(Descriptor):
         dark, blurred = darkness_and_blur(rgb)
         blocks = []
         if self.modalities != ("depth",):
-            share = dark.maximum(blurred)
+            share = _ADAPTED_SHARE * dark.maximum(blurred)
             rgb = fill_specks(rgb).lerp(rgb, dark[..., None, None])  # Noise is no speck.
             exposed = expose(rgb)
-            original = _where_needed(self.embedder, exposed.maximum(rgb), 1 - share)
+            smooth = gaussian_blur2d(exposed, 9, (_GRAIN * self.embedder.size,) * 2)
+            mended = exposed.maximum(rgb).lerp(smooth, dark[..., None, None])
+            original = both_ways(self.embedder, mended) * (1 - share)
             adapted = _where_needed(self.adapted, exposed, share)
             blocks.append(normalize(original + adapted) * present(rgb))
         if "depth" in self.modalities:

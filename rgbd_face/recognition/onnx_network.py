@@ -150,7 +150,16 @@ class OnnxNetwork(nn.Module):
         key = picture.shape, [(t.data_ptr(), t.is_inference() or t._version) for t in tensors]
         if _SESSIONS.get(self, (None,))[0] != key:
             constants = self.integers | {n: getattr(self, n).detach() for n in self.shapes}
-            _SESSIONS[self] = key, equal_session(self.nodes, constants, self.in_torch, picture)
+            steps = []
+            for node in self.nodes:  # A slope, say, may be a weight that is only reshaped.
+                if set(node["inputs"]) <= constants.keys():
+                    constants[node["output"]] = _run(node, constants)
+                else:
+                    steps.append(node)
+            used = {
+                name: constants[name] for s in steps for name in s["inputs"] if name in constants
+            }
+            _SESSIONS[self] = key, equal_session(steps, used, self.in_torch, picture)
         return _SESSIONS[self][1]
 
     def in_torch(self, pictures: Tensor) -> Tensor:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import pytest
 import torch
+from kornia.filters import gaussian_blur2d
 from torch.nn.functional import normalize
 
 import rgbd_face as rf
@@ -65,7 +66,9 @@ def test_any_modality_may_be_missing(bundle, device):
         torch.testing.assert_close(both[:1], features, atol=1e-3, rtol=0)
 
 
-def test_a_good_picture_is_the_embedders_and_a_dark_one_the_copys(bundle, embedder, portraits):
+def test_a_good_picture_is_the_embedders_and_a_dark_one_mostly_the_copys(
+    bundle, embedder, portraits
+):
     def colour(rgb):
         return bundle.model.features(replace(portraits, rgb=rgb))[:, :-FEATURES]
 
@@ -77,9 +80,9 @@ def test_a_good_picture_is_the_embedders_and_a_dark_one_the_copys(bundle, embedd
     adapted = bundle.model.descriptor.adapted
     for poor in (portraits.rgb // 12, resize(resize(portraits.rgb.float(), 18), 112).byte()):
         assert (colour(poor) - plain(embedder, poor)).norm(dim=1).min() > 1e-3
-    torch.testing.assert_close(
-        colour(portraits.rgb // 12), plain(adapted, expose(portraits.rgb // 12 / 1))
-    )
+    dark = expose(portraits.rgb // 12 / 1)
+    mixed = 0.6 * plain(adapted, dark) + 0.4 * plain(embedder, gaussian_blur2d(dark, 9, (1.5, 1.5)))
+    torch.testing.assert_close(colour(portraits.rgb // 12), normalize(mixed))
 
 
 def test_the_shape_network_is_trained_once_for_all_runs(bundle, embedder, tmp_path, monkeypatch):
