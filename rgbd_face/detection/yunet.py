@@ -26,8 +26,8 @@ WEIGHTS = Weights(
     "8f2383e4dd3cfbb4553ea8718107fc0423210dc964f9f4280604804ed2552fa4",
 )
 _STRIDES = (8, 16, 32)
-# A CPU makes the first layers' maps in strips of about so many pixels, which stay in its cache.
-_STRIP_PIXELS, _STEM_REACH = 2**19, 24
+# Of a picture with more pixels, a CPU makes the first layers' maps in strips, to bound memory.
+_STRIP_PIXELS, _STEM_REACH = 2**21, 24
 # Pixels at a time, on a CPU's core and on a GPU.
 _CPU_PIECE, _GPU_PIECE = 2**16, 2**25
 _Layer = tuple[Tensor, Tensor]
@@ -186,16 +186,20 @@ class YuNet(nn.Module):
 
     def _maps_on_cpu(self, pictures: Tensor) -> list[Tensor]:
         height, width = pictures.shape[2:]
-        if height * width <= _STRIP_PIXELS:
+        if height * width <= 8 * _CPU_PIECE:
             pieces = self._whole(pictures.split(max(1, _CPU_PIECE // (height * width))))
+        elif height * width <= _STRIP_PIXELS:
+            pieces = [self._whole([one])[0] for one in pictures.split(1)]
         else:
             pieces = [self._rest([self._stem_in_strips(one)])[0] for one in pictures.split(1)]
         return [torch.cat(level) for level in zip(*pieces, strict=True)]
 
     def _stem_in_strips(self, picture: Tensor) -> Tensor:
-        rows = max(96, _STRIP_PIXELS // picture.shape[3] // 32 * 32)
+        rows = max(96, _STRIP_PIXELS // 2 // picture.shape[3] // 32 * 32)
         tops, reach = range(0, picture.shape[2], rows), _STEM_REACH
-        strips = self._stem([picture[:, :, max(0, t - reach) : t + rows + reach] for t in tops])
+        strips = [
+            self._stem([picture[:, :, max(0, t - reach) : t + rows + reach]])[0] for t in tops
+        ]
         own = (s[:, :, min(t, reach) // 8 :] for t, (s,) in zip(tops, strips, strict=True))
         return torch.cat([strip[:, :, : rows // 8] for strip in own], dim=2)
 

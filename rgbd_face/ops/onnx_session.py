@@ -1,7 +1,9 @@
 """A frozen network on the CPU, where onnxruntime is several times as fast as torch's layers."""
 
+import os
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -33,8 +35,7 @@ class CpuSession:
 
         if min(cores, len(pieces)) <= 1:
             return [run(piece) for piece in pieces]
-        with ThreadPoolExecutor(cores) as pool:
-            return list(pool.map(run, pieces))
+        return list(_pool(cores, os.getpid()).map(run, pieces))
 
     def _session(self, threads: int) -> Any:
         import onnxruntime
@@ -49,3 +50,9 @@ class CpuSession:
                 self._model, options, ["CPUExecutionProvider"]
             )
         return self._sessions[threads]
+
+
+@cache
+def _pool(threads: int, process: int) -> ThreadPoolExecutor:
+    """A new thread is slow to move to a free core. A forked process needs its own."""
+    return ThreadPoolExecutor(threads)

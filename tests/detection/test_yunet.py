@@ -23,3 +23,12 @@ def test_it_equals_opencv_on_the_same_file(people):
     theirs[:, 2:4] += theirs[:, :2]
     ours = torch.cat([ours.boxes, ours.landmarks.flatten(1), ours.scores[:, None]], dim=1)
     torch.testing.assert_close(ours, theirs, atol=2e-3, rtol=0)
+
+
+@pytest.mark.usefixtures("weights")
+def test_strips_and_torchs_layers_give_the_maps_of_the_whole_graph(monkeypatch):
+    network, pictures = YuNet(), torch.randint(256, (2, 3, 832, 640), dtype=torch.uint8)
+    whole = network._maps_on_cpu(pictures)
+    monkeypatch.setattr("rgbd_face.detection.yunet._STRIP_PIXELS", 2**18)
+    torch.testing.assert_close(network._maps_on_cpu(pictures), whole)
+    torch.testing.assert_close(network._maps(pictures), whole, atol=2e-3, rtol=0)
