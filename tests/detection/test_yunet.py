@@ -4,7 +4,7 @@ import torch
 from torch.nn.functional import pad
 
 from rgbd_face.detection.face import FaceDetector
-from rgbd_face.detection.yunet import WEIGHTS
+from rgbd_face.detection.yunet import WEIGHTS, YuNet
 from rgbd_face.structures import Frames
 from tests.detection.running import detect
 
