@@ -11,5 +11,5 @@ hydra:
     params:
       model: >-
         rise_literal,rise,vanand_literal,vanand,
-        vanand_conv,vanand_conv_no_depth,vanand_conv_shuffled
+        vanand_conv_no_depth,vanand_conv_shuffled,vanand_conv
       seed: range(3)

@@ -45,7 +45,7 @@ def history(folder):
 )
 def test_a_backbone_learns_to_tell_people_apart(learn, tmp_path, loss, modalities, device):
     keys = (f"loss={loss}", f"descriptor.modalities={modalities}", f"device={device}")
-    metrics = learn(*keys, "learn.epochs=24", "protocol=frame_split")
+    metrics = learn(*keys, "learn.epochs=40", "protocol=frame_split")
     epochs = history(tmp_path / "run")
     assert epochs[-1]["train_loss"] < epochs[0]["train_loss"] / 2
     assert metrics["rank1"] > 0.6

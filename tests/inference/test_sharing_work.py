@@ -3,6 +3,8 @@
 import logging
 import os
 import shutil
+import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -63,8 +65,10 @@ def test_a_short_job_starts_no_helper(tmp_path, walks, monkeypatch):
 @pytest.mark.parametrize("launcher", [["--multirun"], ["+sweep=joblib"], ["+sweep=submitit_local"]])
 def test_a_sweep_over_shards_writes_one_set_of_tables(launcher, walks, cli, tmp_path):
     keys = "predict", "source=walks", "detector=depth"
-    status, output = cli(*keys, "shard=1/2,2/2", "out=shared", *launcher)
-    assert status == 0, output
+    # A process of its own, since joblib's workers outlive a sweep and keep its working folder.
+    program = [sys.executable, "-c", "from rgbd_face.cli.main import main; main()"]
+    words = [*program, *keys, "shard=1/2,2/2", "out=shared", *launcher]
+    subprocess.run(words, cwd=tmp_path, check=True)
     assert cli(*keys, "out=whole")[0] == 0
     for name in ("faces.csv", "summary.json"):
         assert (tmp_path / "shared" / name).read_bytes() == (tmp_path / "whole" / name).read_bytes()
