@@ -67,7 +67,7 @@ def _brightened(pictures: Tensor, level: Tensor, grain: float) -> Tensor:
 
 
 def _blur(pictures: Tensor, sigma: float) -> Tensor:
-    """A Gaussian, as shifted sums. A CPU's convolution of one channel takes ten times as long."""
+    """A Gaussian, as shifted sums. A CPU is slow at convolving one channel."""
     reach = round(2 * sigma)
     taps = [math.exp(-0.5 * (step / sigma) ** 2) for step in range(-reach, reach + 1)]
     blurred = pad(pictures, (reach,) * 4, "replicate")

@@ -11,6 +11,7 @@ from torch import Tensor
 from rgbd_face.detection.appearance import thumbnails
 from rgbd_face.detection.association import SIGHTING
 from rgbd_face.detection.tracking import Tracker, Tracking
+from rgbd_face.files.boxes import BOX_COLUMNS
 from rgbd_face.inference.best_shots import Sampler, best_shots
 from rgbd_face.inference.cut_outs import CutOuts, as_frame
 from rgbd_face.inference.cuts import Observations
@@ -24,8 +25,7 @@ from rgbd_face.structures import Detections, Faces, Frames
 from rgbd_face.structures.tracks import FACE_COLUMNS, Shots, Tracks
 
 _DECIMALS = {"x1": 1, "y1": 1, "x2": 1, "y2": 1, "score": 3, "distance_m": 3}
-_EDGES = ["x1", "y1", "x2", "y2"]
-_MEASURED = ["frame", "time", *_EDGES, "score", "distance_m", "quality", "weight"]
+_MEASURED = ["frame", "time", *BOX_COLUMNS, "score", "distance_m", "quality", "weight"]
 _ROW = np.dtype(
     [
         *((name, float) for name in (*_MEASURED, "relief")),
@@ -103,7 +103,7 @@ class FaceLog:
         self, frames: Frames, found: Detections, frame: np.ndarray, rows: np.ndarray
     ) -> np.ndarray:
         """Crop the sampled faces and keep their pixels. Their `rows` gain `relief` and `pixels`."""
-        boxes = np.column_stack([rows[edge] for edge in _EDGES])
+        boxes = np.column_stack([rows[edge] for edge in BOX_COLUMNS])
         cut_outs = CutOuts(frames, frame, boxes) if self._keeps_pixels else None
 
         def work() -> tuple[Faces | None, list[Tensor]]:

@@ -55,14 +55,9 @@ class AzureReader(Reader):
                     raise UserError(f"{path} has a damaged {modality} track. Copy it again.")
                 self.tracks[stream.index] = modality
                 mode = stream.metadata.get(f"K4A_{modality.replace('rgb', 'color').upper()}_MODE")
-                if (
-                    modality == "depth"
-                    and (stream.codec_context.width, stream.codec_context.height)
-                    in AZURE_DEPTH_MODES
-                ):
-                    mode = AZURE_DEPTH_MODES[
-                        stream.codec_context.width, stream.codec_context.height
-                    ][0]
+                size = stream.codec_context.width, stream.codec_context.height
+                if modality == "depth" and size in AZURE_DEPTH_MODES:
+                    mode = AZURE_DEPTH_MODES[size][0]
                 self.origins[modality] = f"track {stream.metadata['title']} of {path}"
                 self.modes[modality] = mode or stream.name
             self.embedded = next(
